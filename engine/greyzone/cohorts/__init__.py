@@ -1,0 +1,1 @@
+"""Cohort tables, and the samples that their rows describe."""

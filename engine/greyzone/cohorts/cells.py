@@ -1,0 +1,119 @@
+"""A spreadsheet or delimited file as rows of text, and the numbers and dates in them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from greyzone.domain.errors import Refusal
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+MAX_TABLE_BYTES = 200 * 10**6
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b.*")
+_YEAR_FIRST = re.compile(r"(\d{4})[./-](\d{1,2})[./-](\d{1,2})(?:[ T].*)?|(\d{4})(\d\d)(\d\d)")
+
+
+def read_rows(path: Path, required: Collection[str]) -> dict[int, dict[str, str]]:
+    """The rows under the header, by line number. Column names are lower case with underscores."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise Refusal(f"it is over the limit of {MAX_TABLE_BYTES // 10**6} MB")
+        for grid in _sheets(path) if path.suffix.lower() == ".xlsx" else _delimited(path):
+            numbered = enumerate(grid, start=1)
+            for _, cells in numbered:
+                names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+                if set(required) <= set(names):
+                    return _under(names, numbered)
+    except OSError as error:
+        raise Refusal(error.strerror or str(error)) from error
+    except (csv.Error, zipfile.BadZipFile, KeyError) as error:
+        raise Refusal(f"the file is damaged ({error})") from error
+    raise Refusal(f"no row names the columns {' and '.join(required)}")
+
+
+def _under(names: list[str], numbered: Iterator[tuple[int, list[str]]]) -> dict[int, dict[str, str]]:
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise Refusal(f"there are two columns named {repeated[0]}")
+    rows = {}
+    for line, raw in numbered:
+        cells = [cell.strip() for cell in raw]
+        if any(cells[len(names) :]):
+            raise Refusal(f"row {line} has more cells than the header; put quotes around cells with a separator")
+        if any(cells):
+            padded = cells + [""] * len(names)
+            rows[line] = {name: cell for name, cell in zip(names, padded, strict=False) if name}
+    return rows
+
+
+def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
+    text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise Refusal("it is not text in a known encoding; save it as CSV UTF-8")
+    for separator in ",;\t|":
+        yield csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _sheets(path: Path) -> Iterator[Iterable[list[str]]]:
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book:
+            yield (["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these numbers prove. "1,234" proves nothing: it may be a thousand."""
+    proofs = (re.fullmatch(r"[+-]?[\d.,]*([.,])\d+", cell) for cell in cells if not _GROUPED.fullmatch(cell))
+    return {proof[1] for proof in proofs if proof and proof[0].count(proof[1]) == 1}
+
+
+def parse_number(cell: str, marks: Collection[str]) -> float:
+    text = re.sub(r"[\s'’]", "", cell).replace("−", "-")
+    if _GROUPED.fullmatch(text):
+        if len(marks) > 1 or ("," in text and not marks):
+            raise ValueError("could be a decimal or a thousand; write it without a thousands separator")
+        decimal = next(iter(marks), ".")
+        if "." in text and decimal == ",":
+            raise ValueError("has a point where other numbers have a decimal comma")
+    else:
+        decimal = "," if text.count(",") == 1 and text.rfind(",") > text.rfind(".") or text.count(".") > 1 else "."
+    grouping = "." if decimal == "," else ","
+    pattern = rf"[+-]?(\d*|\d{{1,3}}(\{grouping}\d{{3}})+)(\{decimal}\d*)?([eE][+-]?\d{{1,2}})?"
+    if not re.fullmatch(pattern, text) or not re.match(r"\D*\d", text):
+        raise ValueError("is not a number")
+    return float(text.replace(grouping, "").replace(decimal, "."))
+
+
+def day_comes_first(cells: Iterable[str]) -> bool | None:
+    """Whether dates such as 03/04/2024 put the day first, or None where the column does not prove it."""
+    proofs = set()
+    for match in filter(None, map(_DAY_AND_MONTH.fullmatch, cells)):
+        if int(match[1]) > 12 or match[2] == ".":
+            proofs.add(True)
+        if int(match[3]) > 12:
+            proofs.add(False)
+    return proofs.pop() if len(proofs) == 1 else None
+
+
+def parse_date(cell: str, day_first: bool | None) -> date:
+    if match := _YEAR_FIRST.fullmatch(cell):
+        year, month, day = (int(part) for part in match.groups() if part)
+    elif match := _DAY_AND_MONTH.fullmatch(cell):
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if day_first is None and first != second:
+            raise ValueError("could have the day or the month first; write it as YYYY-MM-DD")
+        day, month = (first, second) if day_first else (second, first)
+    else:
+        raise ValueError("is not a date; write it as YYYY-MM-DD")
+    try:
+        return date(year, month, day)
+    except ValueError:
+        raise ValueError("is not a day in the calendar") from None

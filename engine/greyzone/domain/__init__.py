@@ -1,0 +1,1 @@
+"""Frozen records, calls and cut-offs."""

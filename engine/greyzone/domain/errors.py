@@ -1,0 +1,24 @@
+"""Errors whose text is written for the user."""
+
+
+class Refusal(Exception):
+    """Something cannot be done. The message names the item, the cause and the way out."""
+
+
+class CannotAssess(Refusal):
+    """The scan is of the wrong kind for the task. This is neither "unsure" nor "negative"."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"Cannot assess: {self.reason}"
+
+
+class NothingFound(Refusal):
+    """There is no lesion where the reader pointed. The reader may insist."""
+
+
+class SourceUnavailable(Refusal):
+    """The files of an imported series have moved or changed."""

@@ -1,0 +1,1 @@
+"""Volumes and their geometry: reading, writing, caching, resampling and registration."""

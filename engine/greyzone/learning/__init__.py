@@ -1,0 +1,1 @@
+"""Learning methods, networks and metrics, independent of anatomy."""

@@ -1,0 +1,5 @@
+"""Lung nodules on CT."""
+
+from greyzone.domain.calls import Call
+
+LABEL_WORDS = {"benign": Call.NEGATIVE, "malignant": Call.POSITIVE}

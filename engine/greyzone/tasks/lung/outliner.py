@@ -1,0 +1,121 @@
+"""Outlines a nodule from a click or a drag, with a U-Net on a window that zooms to fit it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor, nn
+
+from greyzone.domain.errors import NothingFound
+from greyzone.domain.marks import Mark
+from greyzone.imaging.geometry import Array, Geometry
+from greyzone.imaging.resampling import resample
+from greyzone.imaging.volume import Volume
+from greyzone.learning.inference import inferring
+from greyzone.learning.unet import UNet
+
+WINDOW_SHAPE = (16, 40, 40)
+FIRST_FIELD_MM = 40.0
+FIELD_LIMITS_MM = (22.0, 140.0)
+FIELD_PER_EXTENT = 1.9
+AIR_HU = -1024.0
+NODULE_LIKELIHOOD_FLOOR = 0.3
+_MAX_ZOOMS = 4
+_SETTLED_ZOOM = 0.12
+_CLICK_BLUR_MM = 2.0
+_CLICK_REACH_MM = 3.0
+_INSISTED_DIAMETER_MM = 5.0
+_MIRRORS = ((), (-1,), (-2, -3), (-1, -2, -3))
+
+
+def build_network() -> nn.Module:
+    """Its two outputs are the outline, and whether the click is on a nodule at all."""
+    return UNet(channels=6, outputs=2, widths=(16, 32, 48, 64), planar_top=True)
+
+
+def window_around(grid: Geometry, centre_lps_mm: Array, field_mm: float) -> Geometry:
+    """Thick slices are kept as they are, since interpolating them blurs the ends of a nodule."""
+    slices, rows, _ = WINDOW_SHAPE
+    spacing_mm = np.array([max(grid.spacing_mm[0], field_mm / slices), field_mm / rows, field_mm / rows])
+    steps = grid.steps_lps_mm * (spacing_mm / grid.spacing_mm)[:, None]
+    first = grid.to_index(centre_lps_mm - (np.array(WINDOW_SHAPE) - 1) / 2 @ steps)
+    first[0] = np.rint(first[0])
+    return Geometry.from_steps(WINDOW_SHAPE, grid.to_lps(first), steps)
+
+
+def field_for(extent_mm: float) -> float:
+    return float(np.clip(FIELD_PER_EXTENT * extent_mm, *FIELD_LIMITS_MM))
+
+
+def distances_mm(grid: Geometry, point_lps_mm: Array) -> Array:
+    offsets = zip(np.indices(grid.shape, sparse=True), grid.to_index(point_lps_mm), grid.spacing_mm, strict=True)
+    return np.sqrt(sum((((index - at) * step) ** 2).astype(np.float32) for index, at, step in offsets))
+
+
+def network_input(hu: Array, window: Geometry, mark: Mark) -> Array:
+    away_mm = distances_mm(window, np.array(mark.point_lps_mm))
+    channels = np.empty((6, *WINDOW_SHAPE), np.float32)
+    channels[0] = np.exp(-0.5 * (away_mm / max(_CLICK_BLUR_MM, window.spacing_mm[0] / 2)) ** 2)
+    channels[1] = np.clip(3 - 5 * away_mm / mark.diameter_mm, 0, 1) if mark.diameter_mm else 0
+    channels[2] = (hu.clip(AIR_HU, 600) + 500) / 400
+    channels[3] = (hu.clip(AIR_HU, -400) + 750) / 150  # Ground glass would be lost in the wide window.
+    channels[4], channels[5] = np.log(window.spacing_mm[:2])
+    return channels
+
+
+def nodule_logit(inputs: Tensor, outputs: Tensor) -> Tensor:
+    click = inputs[:, 0].flatten(1)
+    return (outputs[:, 1].flatten(1) * click).sum(1) / click.sum(1).clamp(min=1e-6)
+
+
+@dataclass(frozen=True)
+class _Look:
+    window: Geometry
+    inside: Array
+    nodule_likelihood: float
+
+
+def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Volume:
+    """A mask on the lattice of the upright `volume`. Raises NothingFound unless the mark insists."""
+    point = np.array(mark.point_lps_mm)
+    centre, field_mm = point, field_for(mark.diameter_mm) if mark.diameter_mm else FIRST_FIELD_MM
+    for _ in range(_MAX_ZOOMS):
+        look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=1)
+        indices = np.argwhere(_part_at(look.inside > 0.5, look.window, point))
+        if not len(indices):
+            break
+        centre = look.window.to_lps((indices.min(axis=0) + indices.max(axis=0)) / 2)
+        extent_mm = (np.ptp(indices, axis=0) + np.array([0, 1, 1])) * look.window.spacing_mm
+        field_mm, previous_mm = field_for(extent_mm.max()), field_mm
+        if abs(np.log(field_mm / previous_mm)) < _SETTLED_ZOOM:
+            break
+    look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=len(_MIRRORS))
+    corners = volume.geometry.to_index(look.window.corners_lps_mm)
+    grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
+    mask = _part_at(resample(look.inside, look.window, grid, outside=0) > 0.5, grid, point)
+    if not mark.insist and (look.nodule_likelihood < NODULE_LIKELIHOOD_FLOOR or not mask.any()):
+        raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")
+    if not mask.any():
+        away_mm = distances_mm(grid, point)
+        mask = away_mm <= max((mark.diameter_mm or _INSISTED_DIAMETER_MM) / 2, away_mm.min())
+    return Volume(mask.astype(np.uint8), grid)
+
+
+def _look(volume: Volume, window: Geometry, mark: Mark, network: nn.Module, mirrors: int) -> _Look:
+    hu = resample(volume.voxels, volume.geometry, window)
+    with inferring(network) as device:
+        single = torch.from_numpy(network_input(hu, window, mark)).to(device)
+        inputs = torch.stack([single.flip(axes) for axes in _MIRRORS[:mirrors]])
+        outputs = network(inputs.contiguous(memory_format=torch.channels_last_3d))
+        inside = torch.stack([output[0].flip(axes) for output, axes in zip(outputs, _MIRRORS, strict=False)]).sigmoid()
+        return _Look(window, inside.mean(0).cpu().numpy(), float(nodule_logit(inputs, outputs).mean().sigmoid()))
+
+
+def _part_at(mask: Array, grid: Geometry, point_lps_mm: Array) -> Array:
+    """The connected part of `mask` nearest to the point, or nothing where none is within reach."""
+    away_mm = np.where(mask, distances_mm(grid, point_lps_mm), np.inf)
+    if away_mm.min() > _CLICK_REACH_MM + grid.spacing_mm[0] / 2:
+        return np.zeros_like(mask)
+    parts, _ = ndimage.label(mask, np.ones((3, 3, 3)))
+    return parts == parts.flat[away_mm.argmin()]

@@ -1,0 +1,71 @@
+"""The LIDC-IDRI nodule crops and whole scans, as the lung recipes read them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from greyzone.cohorts.cells import read_rows
+from greyzone.cohorts.table import Row, read_table
+from greyzone.imaging.geometry import Array
+from greyzone.imaging.reading import load_volume
+from greyzone.imaging.volume import Volume
+from greyzone.tasks.lung import LABEL_WORDS
+from greyzone.tasks.sample import Sample
+
+CREDIT = (
+    "LIDC-IDRI (Armato et al., Medical Physics 38:915, 2011), from The Cancer Imaging Archive, CC BY 3.0. "
+    "The outlines and ratings are the work of the LIDC radiologists."
+)
+GROUND_GLASS_TEXTURE = 2.0
+"""Readers rated texture from 1, ground glass, to 5, solid."""
+_AERATED_BELOW_HU = -600
+_VESSEL_ABOVE_HU = -450
+
+
+@dataclass(frozen=True)
+class Nodule:
+    row: Row
+    sample: Sample
+
+    @property
+    def ground_glass(self) -> bool:
+        return float(self.row.extra["texture_mean"]) <= GROUND_GLASS_TEXTURE
+
+
+@dataclass(frozen=True)
+class Chest:
+    """A whole scan, with its marked nodules and the indices of its lung and vessel voxels."""
+
+    volume: Volume
+    nodules: dict[str, Sample]
+    lung: Array
+    vessels: Array
+
+
+def read_nodules(data: Path) -> list[Nodule]:
+    rows = read_table(data / "lidc-nodules" / "cohort.csv", LABEL_WORDS)
+    return [Nodule(row, Sample.cut(load_volume(str(row.image)), load_volume(str(row.mask)))) for row in rows]
+
+
+def read_chests(data: Path) -> list[Chest]:
+    folder = data / "lidc-scans"
+    rows = read_rows(folder / "nodules.csv", required=("id", "patient")).values()
+    chests = []
+    for scan in sorted(folder.glob("LIDC-*")):
+        volume = load_volume(scan).upright()
+        masks = {row["id"]: load_volume(folder / row["mask"]) for row in rows if row["patient"] == scan.stem}
+        nodules = {name: Sample.cut(volume, mask) for name, mask in masks.items()}
+        chests.append(Chest(volume, nodules, *lung_and_vessels(volume)))
+    return chests
+
+
+def lung_and_vessels(volume: Volume) -> tuple[Array, Array]:
+    parts, _ = ndimage.label(ndimage.uniform_filter(volume.voxels, (1, 5, 5)) < _AERATED_BELOW_HU)
+    sizes = np.bincount(parts.ravel())
+    sizes[[0, *np.unique(parts[:, [0, -1]]), *np.unique(parts[:, :, [0, -1]])]] = 0
+    aerated = (sizes > sizes.max() / 4)[parts]
+    closed = ndimage.minimum_filter(ndimage.maximum_filter(aerated, (1, 15, 15)), (1, 19, 19))
+    vessels = closed & (volume.voxels > _VESSEL_ABOVE_HU)
+    return np.argwhere(ndimage.minimum_filter(aerated, (1, 7, 7)))[::7], np.argwhere(vessels)

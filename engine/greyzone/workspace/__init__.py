@@ -1,0 +1,1 @@
+"""The SQLite store of patients, findings, labels and samples."""
