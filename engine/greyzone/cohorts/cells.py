@@ -117,3 +117,8 @@ def parse_date(cell: str, day_first: bool | None) -> date:
         return date(year, month, day)
     except ValueError:
         raise ValueError("is not a day in the calendar") from None
+
+
+def as_text(cell: str) -> str:
+    """For writing. A spreadsheet would run a cell that starts like a formula, unless it is a plain number."""
+    return f"'{cell}" if re.match(r"[=+@\t\r-]", cell) and not re.fullmatch(r"[+-][\d.,]+", cell) else cell

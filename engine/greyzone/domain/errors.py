@@ -22,3 +22,7 @@ class NothingFound(Refusal):
 
 class SourceUnavailable(Refusal):
     """The files of an imported series have moved or changed."""
+
+
+class NoCall(Refusal):
+    """A finding can be measured, but the model must not call it."""

@@ -1,5 +1,7 @@
 """Label masks. A mask is a small `Volume` of its own, so it can be laid on any grid."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from greyzone.imaging.geometry import Array, Geometry
@@ -33,3 +35,11 @@ def mask_on(mask: Volume, target: Geometry) -> Array:
 def dice(first: Array, second: Array) -> float:
     total = np.count_nonzero(first) + np.count_nonzero(second)
     return 2 * np.count_nonzero(np.logical_and(first, second)) / total if total else 1.0
+
+
+def overlap(first: Volume, second: Volume, of: Callable[[int, int], int] = min) -> float:
+    """The shared voxels, as a fraction of the smaller mask, or with `max`, of the larger."""
+    other = mask_on(second, first.geometry)
+    second_size = round(np.count_nonzero(second.voxels) * second.geometry.voxel_mm3 / first.geometry.voxel_mm3)
+    shared = np.count_nonzero((other == first.voxels) & (other > 0))
+    return shared / max(1, of(int(np.count_nonzero(first.voxels)), second_size))

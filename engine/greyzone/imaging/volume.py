@@ -54,12 +54,19 @@ class Volume:
     def cropped(self, box: Box) -> Self:
         return replace(self, voxels=self.voxels[box], geometry=self.geometry.cropped(box))
 
+    def survey(self, side: int = 48) -> Array:
+        """An even spread of the voxels, for statistics that need not read them all."""
+        return np.array(self.voxels[tuple(slice(None, None, max(1, size // side)) for size in self.voxels.shape)])
+
     def nonzero_box(self, margin_mm: ArrayLike = 0.0) -> Box:
         occupied = [np.flatnonzero(self.voxels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         return self.geometry.box_around([axis[0] for axis in occupied], [axis[-1] for axis in occupied], margin_mm)
 
     def nonzero_lps_mm(self) -> Array:
         return self.geometry.to_lps(np.argwhere(self.voxels))
+
+    def nonzero_middle_lps_mm(self) -> Array:
+        return self.geometry.cropped(self.nonzero_box()).centre_lps_mm
 
     def image_number(self, point_lps_mm: ArrayLike) -> int | None:
         """The number of the acquired image through a point; None in a gap, or where the files have no numbers."""

@@ -1,0 +1,1 @@
+"""What Greyzone reads: one folder for each task, behind the `Task` protocol."""

@@ -23,7 +23,7 @@ def fit_outliner(
     *,
     steps: int,
     batch_size: int,
-    checkpoint: Path,
+    weights: Path,
 ) -> None:
     """`draw_case` gives an input and its targets; `loss_of` takes the outputs, the inputs and those targets."""
     device = best_device()
@@ -45,5 +45,6 @@ def fit_outliner(
         if step % _STEPS_PER_CHECKPOINT == 0:
             _log.info("step %d of %d: loss %.4f", step, steps, total / _STEPS_PER_CHECKPOINT)
             total.zero_()
-            save_weights(network, checkpoint)
-    network.eval()
+            save_weights(network, weights.with_suffix(".checkpoint"))
+    save_weights(network, weights)
+    weights.with_suffix(".checkpoint").unlink(missing_ok=True)

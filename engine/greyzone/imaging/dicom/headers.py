@@ -13,11 +13,11 @@ from pydicom.uid import UID
 
 from greyzone.domain.errors import Refusal
 from greyzone.domain.scans import Acquisition, Identity
+from greyzone.domain.visits import years_between
 from greyzone.imaging.sources import SourceFile
 from greyzone.imaging.volume import refuse_oversize
 
 _PREAMBLE_BYTES = 128
-_DAYS_A_YEAR = 365.25
 _SERIES_KEYWORDS = """
     SpecificCharacterSet ImageType StudyDate Modality Manufacturer StudyDescription SeriesDescription
     ManufacturerModelName PatientName PatientID PatientBirthDate PatientSex PatientAge ContrastBolusAgent
@@ -231,4 +231,4 @@ def _date(text: str) -> date | None:
 def _age_years(text: str, birth: date | None, study: date | None) -> float | None:
     if (match := re.fullmatch(r"(\d{1,3})Y?", text)) and int(match[1]) > 0:
         return float(match[1])
-    return round((study - birth).days / _DAYS_A_YEAR, 1) if birth and study and study > birth else None
+    return round(years_between(birth, study), 1) if birth and study and study > birth else None

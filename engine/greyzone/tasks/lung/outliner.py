@@ -1,19 +1,21 @@
 """Outlines a nodule from a click or a drag, with a U-Net on a window that zooms to fit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor, nn
 
-from greyzone.domain.errors import NothingFound
+from greyzone.domain.errors import NothingFound, Refusal
 from greyzone.domain.marks import Mark
 from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.resampling import resample
 from greyzone.imaging.volume import Volume
 from greyzone.learning.inference import inferring
 from greyzone.learning.unet import UNet
+from greyzone.tasks.lung.lungs import place_in_lungs
+from greyzone.tasks.sample import Sample
 
 WINDOW_SHAPE = (16, 40, 40)
 FIRST_FIELD_MM = 40.0
@@ -21,6 +23,8 @@ FIELD_LIMITS_MM = (22.0, 140.0)
 FIELD_PER_EXTENT = 1.9
 AIR_HU = -1024.0
 NODULE_LIKELIHOOD_FLOOR = 0.3
+_INSIDE_ABOVE = 0.42
+"""Chosen on validation patients: at 0.5, outlines are an eighth too small."""
 _MAX_ZOOMS = 4
 _SETTLED_ZOOM = 0.12
 _CLICK_BLUR_MM = 2.0
@@ -79,10 +83,16 @@ class _Look:
 def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Volume:
     """A mask on the lattice of the upright `volume`. Raises NothingFound unless the mark insists."""
     point = np.array(mark.point_lps_mm)
+    if not volume.geometry.contains(point):
+        low, high = volume.geometry.corners_lps_mm.min(axis=0), volume.geometry.corners_lps_mm.max(axis=0)
+        spans = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("xyz", low, high, strict=True))
+        raise Refusal(f"The point is outside the scan, which covers {spans} mm (LPS).")
+    if gap := volume.gap_beside(point[None]):
+        raise Refusal(f"Cannot measure the nodule: {gap}. Import the complete series.")
     centre, field_mm = point, field_for(mark.diameter_mm) if mark.diameter_mm else FIRST_FIELD_MM
     for _ in range(_MAX_ZOOMS):
         look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=1)
-        indices = np.argwhere(_part_at(look.inside > 0.5, look.window, point))
+        indices = np.argwhere(_part_at(look.inside > _INSIDE_ABOVE, look.window, point))
         if not len(indices):
             break
         centre = look.window.to_lps((indices.min(axis=0) + indices.max(axis=0)) / 2)
@@ -93,13 +103,22 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Volume:
     look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=len(_MIRRORS))
     corners = volume.geometry.to_index(look.window.corners_lps_mm)
     grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
-    mask = _part_at(resample(look.inside, look.window, grid, outside=0) > 0.5, grid, point)
+    mask = _part_at(resample(look.inside, look.window, grid, outside=0) > _INSIDE_ABOVE, grid, point)
     if not mark.insist and (look.nodule_likelihood < NODULE_LIKELIHOOD_FLOOR or not mask.any()):
         raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")
     if not mask.any():
         away_mm = distances_mm(grid, point)
         mask = away_mm <= max((mark.diameter_mm or _INSISTED_DIAMETER_MM) / 2, away_mm.min())
     return Volume(mask.astype(np.uint8), grid)
+
+
+def sample_around(volume: Volume, mask: Volume) -> Sample:
+    volume = volume.upright()
+    try:
+        sample = Sample.cut(volume, mask)
+    except Refusal as error:
+        raise Refusal(f"Cannot measure the nodule: {error}.") from error
+    return replace(sample, facts=place_in_lungs(volume, sample.centre_lps_mm))
 
 
 def _look(volume: Volume, window: Geometry, mark: Mark, network: nn.Module, mirrors: int) -> _Look:

@@ -12,6 +12,7 @@ from greyzone.imaging.geometry import Array
 from greyzone.imaging.reading import load_volume
 from greyzone.imaging.volume import Volume
 from greyzone.tasks.lung import LABEL_WORDS
+from greyzone.tasks.lung.lungs import lung_mask
 from greyzone.tasks.sample import Sample
 
 CREDIT = (
@@ -20,7 +21,6 @@ CREDIT = (
 )
 GROUND_GLASS_TEXTURE = 2.0
 """Readers rated texture from 1, ground glass, to 5, solid."""
-_AERATED_BELOW_HU = -600
 _VESSEL_ABOVE_HU = -450
 
 
@@ -61,11 +61,13 @@ def read_chests(data: Path) -> list[Chest]:
     return chests
 
 
+def repeat_scans(data: Path) -> list[tuple[str, str]]:
+    rows = read_rows(data / "lidc-nodules" / "repeat-scans.csv", required=("id_a", "id_b"))
+    return [(row["id_a"], row["id_b"]) for row in rows.values()]
+
+
 def lung_and_vessels(volume: Volume) -> tuple[Array, Array]:
-    parts, _ = ndimage.label(ndimage.uniform_filter(volume.voxels, (1, 5, 5)) < _AERATED_BELOW_HU)
-    sizes = np.bincount(parts.ravel())
-    sizes[[0, *np.unique(parts[:, [0, -1]]), *np.unique(parts[:, :, [0, -1]])]] = 0
-    aerated = (sizes > sizes.max() / 4)[parts]
+    aerated = lung_mask(ndimage.uniform_filter(volume.voxels, (1, 3, 3)))
     closed = ndimage.minimum_filter(ndimage.maximum_filter(aerated, (1, 15, 15)), (1, 19, 19))
     vessels = closed & (volume.voxels > _VESSEL_ABOVE_HU)
     return np.argwhere(ndimage.minimum_filter(aerated, (1, 7, 7)))[::7], np.argwhere(vessels)

@@ -103,7 +103,7 @@ class Scenes:
 
     def _turned(self, window: Geometry) -> Geometry:
         steps = Rotation.from_euler("z", self._random.uniform(0, 2 * np.pi)).apply(np.array(window.steps_lps_mm))
-        return _centred(window.centre_lps_mm, steps)
+        return Geometry.centred(outliner.WINDOW_SHAPE, window.centre_lps_mm, steps)
 
     def _lung(self, steps: Array, places: str = "lung") -> tuple[Array, Geometry]:
         """A window of a whole scan that holds none of its marked nodules. One voxel of it is the chosen place."""
@@ -113,7 +113,7 @@ class Scenes:
             chest = self._chests[which]
             grid = chest.volume.geometry
             index = self._random.integers(grid.shape) if places == "any" else self._random.choice(getattr(chest, places))
-            window = _centred(grid.to_lps(index) + steps[0] / 2, steps)
+            window = Geometry.centred(outliner.WINDOW_SHAPE, grid.to_lps(index) + steps[0] / 2, steps)
             if (np.abs(self._marked[which] - window.centre_lps_mm) > reach_mm).any(axis=1).all():
                 return resample(chest.volume.voxels, grid, window), window
 
@@ -156,8 +156,3 @@ class Scenes:
             kept = kept * (nodule * ghost + (1 - nodule) * goes_on)
         lung, _ = self._lung(self._turned(window).steps_lps_mm)
         return (kept * hu + (1 - kept) * lung).astype(np.float32), (mask * within).astype(np.float32)
-
-
-def _centred(centre_lps_mm: Array, steps: Array) -> Geometry:
-    shape = np.array(outliner.WINDOW_SHAPE)
-    return Geometry.from_steps(shape, centre_lps_mm - (shape - 1) / 2 @ steps, steps)

@@ -1,0 +1,49 @@
+"""How good a set of calls is. Labels and calls are −1, 0 and +1, and results are fractions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+_WEIGHTS = {"f1": ((1, 1, 1), (1, 1, 1)), "c-a": ((1, 1, 2), (2, 1, 1)), "c-c": ((1, 1, 1), (2, 1, 2))}
+"""For each measure of the UDM paper, the weights of the three recalls and of the three precisions."""
+
+
+def confusion(labels: Array, calls: Array) -> Array:
+    """Rows are labels and columns are calls."""
+    return np.bincount((labels + 1) * 3 + calls + 1, minlength=9).reshape(3, 3)
+
+
+def recalls(counts: Array) -> Array:
+    return counts.diagonal() / counts.sum(axis=1).clip(1)
+
+
+def precisions(counts: Array) -> Array:
+    return counts.diagonal() / counts.sum(axis=0).clip(1)
+
+
+def weighted_f(class_recalls: ArrayLike, class_precisions: ArrayLike, measure: str) -> float:
+    """The harmonic mean of weighted recall and weighted precision: neither F-beta nor the mean of per-class F1."""
+    recall = np.average(np.asarray(class_recalls), weights=_WEIGHTS[measure][0])
+    precision = np.average(np.asarray(class_precisions), weights=_WEIGHTS[measure][1])
+    return float(2 * recall * precision / (recall + precision)) if recall + precision else 0.0
+
+
+def f_measure(counts: Array, measure: str) -> float:
+    return weighted_f(recalls(counts), precisions(counts), measure)
+
+
+def auc(lower_scores: Array, higher_scores: Array) -> float:
+    """The chance that a case of the higher class outscores one of the lower, with ties as half."""
+    ordered = np.sort(lower_scores)
+    beaten = np.searchsorted(ordered, higher_scores, "left") + np.searchsorted(ordered, higher_scores, "right")
+    return float(beaten.mean() / (2 * len(ordered)))
+
+
+def calibration_error(probabilities: Array, labels: Array, bins: int = 10) -> float:
+    """The expected gap between the top probability and how often its class is right."""
+    confidence = probabilities.max(axis=1)
+    gaps = (probabilities.argmax(axis=1) - 1 == labels) - confidence
+    return float(np.abs(np.bincount((confidence * bins).astype(int).clip(0, bins - 1), gaps)).sum() / len(labels))

@@ -1,0 +1,144 @@
+"""The lung task."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from greyzone.domain.assessment import ExamAssessment, WindowPreset
+from greyzone.domain.calls import Call
+from greyzone.domain.errors import CannotAssess, Refusal
+from greyzone.domain.marks import Mark
+from greyzone.domain.records import Chart, Measurements, Study
+from greyzone.domain.scans import SeriesSummary
+from greyzone.domain.visits import slice_mm
+from greyzone.imaging.alignment import Alignment
+from greyzone.imaging.geometry import Array
+from greyzone.imaging.volume import Volume
+from greyzone.imaging.windowing import relative_presets
+from greyzone.tasks.lung import LABEL_WORDS, THIN_SLICE_MM
+from greyzone.tasks.lung.assessment import assess_exam
+from greyzone.tasks.protocol import DemoScan, Explanation, Sighting, Wording, check_basics
+from greyzone.tasks.sample import Sample
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from greyzone.learning.scoring import Inputs, ScoreNetwork
+
+THICKEST_SLICE_MM = 5.0
+_AIR_HU = (-1150, -500)
+_LEAST_AIR_SHARE = 0.005
+_OTHER_BODY_PARTS = ("HEAD", "BRAIN", "SKULL", "SINUS", "PELVIS", "KNEE", "HIP", "FOOT", "HAND", "EXTREMITY")
+_PRESETS = (
+    WindowPreset("Lung", -600, 1500),
+    WindowPreset("Soft tissue", 40, 400),
+    WindowPreset("Bone", 400, 1800),
+    WindowPreset("Ground glass", -700, 700),
+)
+
+
+class LungTask:
+    name = "lung"
+    modality = "CT"
+    label_words: Mapping[str, Call] = LABEL_WORDS
+    fact_columns: tuple[str, ...] = ()
+    needs_mark = True
+    uses_age_and_sex = False
+    default_axis = 0
+    wording = Wording(
+        title="Lung nodules",
+        finding="nodule",
+        series_rule="the thinnest complete axial CT",
+        scope="Click a nodule, or drag across it. Greyzone assesses the nodules that you mark; it does not search for others.",
+        meaning="How radiologists would rate it from this one scan. Not a probability of cancer.",
+        calls={Call.NEGATIVE: "looks benign", Call.UNSURE: "indeterminate", Call.POSITIVE: "looks suspicious"},
+        mask_labels={1: "nodule"},
+    )
+
+    def check(self, volume: Volume) -> tuple[str, ...]:
+        check_basics(volume, self.modality, "a chest CT")
+        if (part := volume.acquisition.body_part.upper()) in _OTHER_BODY_PARTS:
+            raise CannotAssess(f"this is a CT of the {part.lower()}, not of the chest.")
+        values = volume.survey()
+        if np.mean((values > _AIR_HU[0]) & (values < _AIR_HU[1])) < _LEAST_AIR_SHARE:
+            span = f"{values.min():.4g} to {values.max():.4g}"
+            raise CannotAssess(f"its values ({span}) show no lung or air, so it is not a chest CT in Hounsfield units.")
+        thickness_mm = max(volume.acquisition.thickness_mm or 0, volume.geometry.spacing_mm.max())
+        if thickness_mm > THICKEST_SLICE_MM * 1.01:
+            raise CannotAssess(f"its slices are {thickness_mm:.3g} mm thick or apart; the limit is {THICKEST_SLICE_MM:g} mm.")
+        if thickness_mm > THIN_SLICE_MM * 1.01:
+            return (f"The slices are {thickness_mm:.3g} mm thick. Small nodules measure best at {THIN_SLICE_MM} mm or less.",)
+        return ()
+
+    def series_rank(self, summary: SeriesSummary) -> tuple[float, ...]:
+        projection = "MIP" in summary.acquisition.description.upper()
+        # A few thin slices through one nodule are not the study's main series.
+        whole = summary.images * summary.spacing_mm[0] > 100
+        return not projection, summary.plane == "axial", whole, summary.complete, -round(slice_mm(summary), 2), summary.images
+
+    def window_presets(self, volume: Volume) -> Sequence[WindowPreset]:
+        return _PRESETS if volume.survey().min() < _AIR_HU[1] else relative_presets(volume)
+
+    def opacities(self, volume: Volume) -> Volume:
+        from greyzone.tasks.lung.lungs import vessels_and_bones
+
+        return vessels_and_bones(volume)
+
+    def demo_scans(self) -> Sequence[DemoScan]:
+        from greyzone.tasks.lung.phantom import demo_visits
+
+        return demo_visits()
+
+    def outline_network(self) -> "nn.Module":
+        from greyzone.tasks.lung.outliner import build_network
+
+        return build_network()
+
+    def outline(self, volume: Volume, mark: Mark | None, network: "nn.Module") -> Sample:
+        from greyzone.tasks.lung.outliner import outline_nodule, sample_around
+
+        if mark is None:
+            raise Refusal("Greyzone does not search for nodules. Give the point of the one to assess.")
+        return sample_around(volume, outline_nodule(volume, mark, network))
+
+    def sample_from_mask(self, volume: Volume, mask: Volume) -> Sample:
+        from greyzone.tasks.lung.outliner import sample_around
+
+        labels = np.unique(mask.voxels[mask.voxels != 0])
+        if len(labels) > 1:
+            raise Refusal(f"The mask has {len(labels)} different values besides 0. Give one nodule in each mask.")
+        return sample_around(volume, Volume((mask.voxels != 0).astype(np.uint8), mask.geometry))
+
+    def measure(self, sample: Sample) -> Measurements:
+        from greyzone.tasks.lung.measures import measure
+
+        return measure(sample)
+
+    def call_network(self, architecture: str) -> "ScoreNetwork":
+        from greyzone.tasks.lung.call_network import NoduleNetwork
+
+        return NoduleNetwork()
+
+    def call_inputs(self, sample: Sample, architecture: str) -> Mapping[str, Array]:
+        from greyzone.tasks.lung.features import call_inputs
+
+        return call_inputs(sample)
+
+    def explain(self, network: "ScoreNetwork", inputs: "Inputs") -> Explanation:
+        from greyzone.tasks.lung.call_network import drivers
+
+        return Explanation(drivers(network, inputs))
+
+    def align(self, fixed: Volume, moving: Volume) -> Alignment:
+        from greyzone.tasks.lung.registration import register_chests
+
+        return register_chests(fixed, moving)
+
+    def find_again(self, known: Sample, volume: Volume, alignment: Alignment, network: "nn.Module") -> Sighting:
+        from greyzone.tasks.lung.tracking import find_again
+
+        return find_again(known, volume, alignment, network)
+
+    def assess(self, chart: Chart, study: Study) -> ExamAssessment:
+        return assess_exam(chart, study)

@@ -1,0 +1,177 @@
+"""Imports a cohort table into the workspace, or scores one without storing anything."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from greyzone.cohorts.cells import as_text
+from greyzone.cohorts.table import Row, read_table
+from greyzone.domain.assessment import Subject
+from greyzone.domain.calls import Call, Strategy
+from greyzone.domain.errors import Refusal
+from greyzone.domain.files import write_atomically
+from greyzone.domain.records import LabelKind, Verdict
+from greyzone.domain.scans import Acquisition, Identity, SeriesSummary, Skipped
+from greyzone.tasks.protocol import Task
+from greyzone.tasks.registry import TASKS
+from greyzone.tasks.sample import Sample
+from greyzone.usecases import analysis
+from greyzone.usecases.desk import Desk, Progress, no_progress
+from greyzone.usecases.importing import ImportReport, file_volume
+from greyzone.workspace import catalogue, charts
+from greyzone.workspace.journal import Action, Reading
+
+
+@dataclass(frozen=True)
+class _Case:
+    row: Row
+    scan: analysis.Scan | None = None
+    sample: Sample | None = None
+    problem: str = ""
+
+
+def _cases(rows: Sequence[Row], task: Task, progress: Progress) -> Iterator[_Case]:
+    open_scan = lru_cache(maxsize=1)(lambda image: analysis.open_scan(image, task))
+    for done, row in enumerate(rows):
+        progress(done, len(rows), row.id)
+        try:
+            scan = open_scan(row.image) if row.image else None
+            yield _Case(row, scan, analysis.sample_for_row(task, row, scan))
+        except Refusal as error:
+            yield _Case(row, problem=str(error))
+
+
+def task_for_table(table: Path) -> Task:
+    """The one task whose labels and columns fit the table, and that can assess its first scans."""
+    fitting, refusals = [], []
+    for task in TASKS.values():
+        try:
+            images = [row.image for row in read_table(table, task.label_words, task.fact_columns) if row.image]
+        except Refusal as error:
+            refusals.append(error)
+            continue
+        fitting.append((task, images))
+    if not fitting:
+        reasons = dict(zip(map(str, refusals), TASKS, strict=True))
+        raise Refusal(" ".join(f"As a {name} table: {why}" if len(reasons) > 1 else why for why, name in reasons.items()))
+    if len(fitting) > 1:
+        fitting = [(task, images) for task, images in fitting if any(_suits(task, image) for image in images[:3])]
+    if len(fitting) != 1:
+        raise Refusal(f"Cannot tell which task the table {table} is for. Name one: {' or '.join(TASKS)}.")
+    return fitting[0][0]
+
+
+def _suits(task: Task, image: Path) -> bool:
+    try:
+        analysis.open_scan(image, task)
+    except Refusal:
+        return False
+    return True
+
+
+def import_cohort(desk: Desk, table: Path, task: Task, report: ImportReport, progress: Progress = no_progress) -> None:
+    rows = read_table(table, task.label_words, task.fact_columns)
+    model = analysis.active_model(desk.folder, task)
+    for case in _cases(rows, task, progress):
+        if case.problem:
+            report.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {case.problem}"))
+            continue
+        reading = case.sample and analysis.read_sample(model, task, case.sample)
+        with desk.database.transaction():
+            filed = _file(desk, task, case)
+            report.count(filed, _named(case.row), is_new=_record(desk, filed, case.row, reading))
+
+
+def _named(row: Row) -> str:
+    return f"row {row.line} ({row.id})"
+
+
+def _file(desk: Desk, task: Task, case: _Case) -> catalogue.Filed:
+    row = case.row
+    own = case.scan.identity if case.scan else Identity()
+    identity = replace(
+        own,
+        patient_id=row.patient,
+        sex=row.sex or own.sex,
+        age_years=row.age_years or own.age_years,
+        study_date=row.date or own.study_date,
+        study_description=own.study_description or row.id,
+    )
+    if case.scan:
+        return file_volume(desk, case.scan.volume, identity, case.scan.files, task, site=row.site, keep_in_cache=False)
+    digest = hashlib.sha256(json.dumps([row.id, dict(row.facts)]).encode()).hexdigest()
+    summary = SeriesSummary(Acquisition(description="Measurements only"), 0, (0, 0, 0), "", True, False)
+    entry = catalogue.Entry(identity, digest, summary, {}, catalogue.Source((), []), task.name, row.site)
+    return catalogue.file_series(desk.database, entry)
+
+
+def _record(desk: Desk, filed: catalogue.Filed, row: Row, reading: Reading | None) -> bool:
+    """Stores a row's finding and label. Returns whether it added anything."""
+    known = charts.cohort_findings(desk.database, filed.patient_id)
+    same = next((k.finding_id for k in known if (k.cohort_id, k.series_id) == (row.id, filed.series_id)), None)
+    with desk.act(filed.patient_id, "import a cohort row", undoable=False) as action:
+        if reading is None:
+            label = "nothing" if row.label is None else row.label.word
+            action.answer(Subject.STUDY, filed.study_id, "cohort_label", label)
+            return filed.is_new
+        chart = desk.chart(filed.patient_id)
+        if same is not None:
+            finding = chart.finding(same)
+            stated = [label.verdict.call for label in finding.labels if label.imported] if finding else []
+            if finding is None or row.label is None or row.label in stated[-1:]:
+                return False
+            _label(action, row, finding.id, finding.outline_id)
+            return True
+        columns = {**row.extra, "lesion": row.lesion, "split": row.split}
+        finding_id, outline_id = action.add_finding(filed.series_id, reading, row.id, columns)
+        _label(action, row, finding_id, outline_id)
+        visits = (chart.finding(k.finding_id) for k in known if row.lesion and k.columns["lesion"] == row.lesion)
+        if (visit := next(filter(None, visits), None)) and not chart.lesion_at(visit.lesion_id, filed.study_id):
+            action.match(visit.lesion_id, filed.study_id, finding_id, accepted=True)
+    return True
+
+
+def _label(action: Action, row: Row, finding_id: int, outline_id: int) -> None:
+    if row.label is not None:
+        action.label(finding_id, outline_id, Verdict(row.label.word), LabelKind(row.label_source), imported=True)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    counts: dict[str, int]
+    skipped: list[Skipped]
+    model_version: str
+
+
+def predict_cohort(
+    workspace: Path, table: Path, task: Task, strategy: Strategy, out: Path, progress: Progress = no_progress
+) -> Prediction:
+    """Writes one line for each row. A row that cannot be scored keeps its line, with no call and the reason."""
+    rows = read_table(table, task.label_words, task.fact_columns)
+    model = analysis.active_model(workspace, task)
+    cutoffs, text = model.card.cutoffs, io.StringIO()
+    prediction = Prediction({call.word: 0 for call in Call}, [], model.card.version)
+    writer = csv.writer(text)
+    writer.writerow(["id", "score", "p_negative", "p_unsure", "p_positive", "call", "reason"])
+    for case in _cases(rows, task, progress):
+        try:
+            if case.sample is None:
+                raise Refusal(case.problem or "it has neither a mask nor x, y and z")
+            score = model.value(model.inputs(case.sample))
+        except Refusal as error:
+            prediction.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {error}"))
+            writer.writerow([as_text(case.row.id), *[""] * 5, as_text(str(error))])
+            continue
+        call = cutoffs.call(score, strategy).word
+        prediction.counts[call] += 1
+        numbers = (f"{number:.6f}" for number in (score, *cutoffs.probabilities(score).values()))
+        writer.writerow([as_text(case.row.id), *numbers, call, ""])
+    if len(prediction.skipped) == len(rows):
+        raise Refusal(f"No row of {table} could be scored. The first is {prediction.skipped[0].reason}")
+    write_atomically(out, text.getvalue().encode())
+    return prediction

@@ -1,0 +1,17 @@
+"""What this installation runs on."""
+
+import platform
+from importlib.metadata import version
+
+_LIBRARIES = ("torch", "numpy", "scipy", "pydicom", "nibabel", "SimpleITK", "imagecodecs", "PySide6-Essentials", "vtk")
+
+
+def versions() -> dict[str, str]:
+    return {"greyzone": version("greyzone"), "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+def device_name() -> str:
+    """Loads torch, which takes a second or more."""
+    from greyzone.models.device import best_device, describe
+
+    return describe(best_device())

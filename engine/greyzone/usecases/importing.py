@@ -1,0 +1,95 @@
+"""Adds scans to the workspace. One bad file never stops the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from greyzone.domain.errors import CannotAssess, Refusal
+from greyzone.domain.scans import Identity, Skipped
+from greyzone.imaging.reading import FoundSeries, find_series
+from greyzone.imaging.sources import SourceFile, walk
+from greyzone.imaging.volume import Volume
+from greyzone.tasks.protocol import Task
+from greyzone.tasks.registry import TASKS
+from greyzone.usecases.desk import Desk, Progress, no_progress
+from greyzone.usecases.opening import source_now
+from greyzone.workspace import catalogue
+
+
+@dataclass
+class ImportReport:
+    imported: int = 0
+    already_present: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    studies: dict[int, int] = field(default_factory=dict)
+    """The patient of each study that was touched."""
+
+    def count(self, filed: catalogue.Filed, name: str, *, is_new: bool) -> None:
+        self.imported += is_new
+        self.already_present += not is_new
+        self.studies[filed.study_id] = filed.patient_id
+        if is_new and filed.also_under_another_patient:
+            self.notices.append(f"{name}: the same images are also filed under another patient.")
+
+
+def import_scans(
+    desk: Desk, paths: Sequence[Path], task: Task | None, report: ImportReport, progress: Progress = no_progress
+) -> None:
+    found = find_series(walk(paths, report.skipped), report.skipped)
+    for done, series in enumerate(found):
+        name = _name_of(series)
+        progress(done, len(found), Path(name).name)
+        reported = len(report.skipped)
+        try:
+            volume = series.read(report.skipped)
+        except Refusal as error:
+            if len(report.skipped) == reported:
+                report.skipped.append(Skipped(name, str(error)))
+            continue
+        identity = series.identity if series.frames else Identity(patient_name=series.files[0].name.split(".")[0])
+        filed = file_volume(desk, volume, identity, series.files, task)
+        report.count(filed, name, is_new=filed.is_new)
+        report.notices += [f"{name}: {notice}" for notice in volume.notices]
+
+
+def file_volume(
+    desk: Desk,
+    volume: Volume,
+    identity: Identity,
+    files: tuple[SourceFile, ...],
+    task: Task | None,
+    *,
+    site: str = "",
+    synthetic: bool = False,
+    keep_in_cache: bool = True,
+) -> catalogue.Filed:
+    refusals = {}
+    for name, candidate in TASKS.items():
+        try:
+            candidate.check(volume)
+        except CannotAssess as error:
+            refusals[name] = error.reason
+    likeliest = max(TASKS.values(), key=lambda t: (t.name not in refusals, t.modality == volume.acquisition.modality))
+    if not identity.study_description:
+        identity = replace(identity, study_description=volume.acquisition.description or volume.acquisition.body_part)
+    entry = catalogue.Entry(
+        identity, volume.digest(), volume.summary(), refusals, source_now(files), (task or likeliest).name, site, synthetic
+    )
+    if keep_in_cache and desk.cache.get(entry.digest) is None:
+        desk.cache.put(entry.digest, volume.voxels, volume.header())
+    with desk.database.transaction():
+        filed = catalogue.file_series(desk.database, entry)
+        chart = desk.chart(filed.patient_id)
+        study = chart.study(filed.study_id)
+        # A study's first series may have been a localizer, which says little about its task.
+        unsuited = all(study.task in series.refusals for series in study.series) and entry.task not in refusals
+        if (task or unsuited) and not chart.findings_in(study.id):
+            catalogue.set_task(desk.database, study.id, entry.task)
+        desk.refresh(filed.patient_id)
+    return filed
+
+
+def _name_of(series: FoundSeries) -> str:
+    first = series.files[0]
+    return str(first) if len(series.files) == 1 else first.path if first.member else str(Path(first.path).parent)
