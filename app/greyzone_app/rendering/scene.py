@@ -60,7 +60,11 @@ class Scene:
         mapper.SetInputData(_image(opacities.voxels))
         mapper.SetAutoAdjustSampleDistances(False)
         opacity, colour = vtkPiecewiseFunction(), vtkColorTransferFunction()
-        for value, alpha, rgb in ((0, 0, (0.3, 0.4, 0.5)), (45, 0.014, (0.7, 0.72, 0.75)), (255, 0.3, (0.95, 0.85, 0.8))):
+        for value, alpha, rgb in (
+            (0, 0, (0.3, 0.4, 0.5)),
+            (45, 0.014, (0.7, 0.72, 0.75)),
+            (255, 0.3, (0.95, 0.85, 0.8)),
+        ):
             opacity.AddPoint(value, alpha)
             colour.AddRGBPoint(value, *rgb)
         look = self._volume.GetProperty()
@@ -84,12 +88,16 @@ class Scene:
             _place(self._findings[-1], mask)
             self._renderer.AddActor(self._findings[-1])
 
-    def render(self, size: tuple[int, int], cursor_lps_mm: Array, turn_degrees: tuple[float, float], zoom: float) -> Array:
+    def render(
+        self, size: tuple[int, int], cursor_lps_mm: Array, turn_degrees: tuple[float, float], zoom: float
+    ) -> Array:
         """(rows, columns, 3), seen from the front when `turn_degrees` (azimuth, elevation) is zero."""
         self._window.SetSize(*size)
         self._cursor.SetFocalPoint(*cursor_lps_mm)
         azimuth, elevation = np.radians(turn_degrees)
-        towards = np.array([np.sin(azimuth) * np.cos(elevation), -np.cos(azimuth) * np.cos(elevation), np.sin(elevation)])
+        towards = np.array(
+            [np.sin(azimuth) * np.cos(elevation), -np.cos(azimuth) * np.cos(elevation), np.sin(elevation)]
+        )
         centre = np.array(self._volume.GetCenter())
         focus = cursor_lps_mm + (centre - cursor_lps_mm) / max(zoom, 1)
         camera = self._renderer.GetActiveCamera()

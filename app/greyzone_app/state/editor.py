@@ -103,11 +103,15 @@ class Editor(QObject):
 
     def confirm_proposals(self) -> None:
         if (finding := self._selected()) and (proposals := self._review.assessment(finding).confirmable):
-            self._then_tell(f"Confirmed: {', '.join(proposals.values())}.", reviewing.answer, Subject.FINDING, finding.id, proposals)
+            self._then_tell(
+                f"Confirmed: {', '.join(proposals.values())}.", reviewing.answer, Subject.FINDING, finding.id, proposals
+            )
 
     def accept(self) -> None:
         if finding := self._selected():
-            self._then_tell("Accepted.", comparing.accept, finding.lesion_id, [visit.study_id for visit in self._review.visits])
+            self._then_tell(
+                "Accepted.", comparing.accept, finding.lesion_id, [visit.study_id for visit in self._review.visits]
+            )
 
     def relink(self, lesion_id: int, study_id: int, outcome: int | Presence) -> None:
         self._then_tell("Relinked.", comparing.relink, lesion_id, study_id, outcome)
@@ -121,7 +125,9 @@ class Editor(QObject):
             self._then_tell("", comparing.align_by_point, study, series, points)
 
     def state_clear(self) -> None:
-        self._then_tell(f"Stated: no {self._review.task.wording.finding}s.", reviewing.state_clear, self._review.study.id)
+        self._then_tell(
+            f"Stated: no {self._review.task.wording.finding}s.", reviewing.state_clear, self._review.study.id
+        )
 
     def undo(self) -> None:
         def tell(undone: str | None) -> None:
@@ -133,7 +139,10 @@ class Editor(QObject):
 
     def finish(self) -> None:
         study_id = self._review.study.id
-        self._do(lambda desk, patient_id: reviewing.finish(desk, patient_id, study_id), lambda _: self.finished.emit(study_id))
+        self._do(
+            lambda desk, patient_id: reviewing.finish(desk, patient_id, study_id),
+            lambda _: self.finished.emit(study_id),
+        )
 
     def _selected(self) -> Finding | None:
         if self._review.selected is None:
@@ -141,7 +150,9 @@ class Editor(QObject):
         return self._review.selected
 
     def _then_tell(self, news: str, usecase: Callable[..., None], *arguments: Any) -> None:
-        self._do(lambda desk, patient_id: usecase(desk, patient_id, *arguments), lambda _: self._context.told.emit(news))
+        self._do(
+            lambda desk, patient_id: usecase(desk, patient_id, *arguments), lambda _: self._context.told.emit(news)
+        )
 
     def _do(
         self,

@@ -39,7 +39,9 @@ class Lane(QObject):
             self.pending += 1
             self._pool.submit(work).add_done_callback(lambda job: self._finished.emit(job, then, on_refusal))
 
-    def _deliver(self, job: "Future[Any]", then: Callable[[Any], object] | None, on_refusal: Callable[[Refusal], object] | None) -> None:
+    def _deliver(
+        self, job: "Future[Any]", then: Callable[[Any], object] | None, on_refusal: Callable[[Refusal], object] | None
+    ) -> None:
         self.pending -= 1
         if self._closed or isinstance(error := job.exception(), Stopped):
             return

@@ -81,8 +81,13 @@ class Preparation(QObject):
 
     def _track(self, current: Visit, other: Visit) -> None:
         chart, alignment = self._review.chart, other.trusted_alignment
-        marked = [(f.id, f.lesion_id, f.dismissed) for f in chart.findings if f.study_id in (current.study_id, other.study_id)]
-        if not (alignment and marked and current.source and other.source) or self._tracked.get(other) == (alignment, marked):
+        marked = [
+            (f.id, f.lesion_id, f.dismissed) for f in chart.findings if f.study_id in (current.study_id, other.study_id)
+        ]
+        if not (alignment and marked and current.source and other.source) or self._tracked.get(other) == (
+            alignment,
+            marked,
+        ):
             return
         self._tracked[other] = (alignment, marked)
         patient_id = chart.patient.id

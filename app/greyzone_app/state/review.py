@@ -7,13 +7,15 @@ from PySide6.QtCore import QObject, Signal
 
 from greyzone.domain.assessment import FindingAssessment, WindowPreset
 from greyzone.domain.errors import CannotAssess, Refusal
-from greyzone.domain.records import Chart, Finding, Study
+from greyzone.domain.records import Chart, Finding, Presence, Study
 from greyzone.domain.worklist import Flag
 from greyzone.imaging.volume import Volume
+from greyzone.models.cards import CallCard
 from greyzone.tasks.protocol import Task
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases import reviewing
 from greyzone.usecases.comparing import prior_to_show
+from greyzone.usecases.desk import active_card
 from greyzone.usecases.opening import open_series
 from greyzone.usecases.summaries import finding_flag, main_series, worst_first
 from greyzone_app.state.context import Context
@@ -69,6 +71,28 @@ class Review(QObject):
     @property
     def selected(self) -> Finding | None:
         return self.chart.finding(self._selected_id) if self.is_open else None
+
+    @property
+    def card(self) -> CallCard:
+        """Of the model for the open study's task, or else for the first task."""
+        return active_card(self.context.desk.folder, self.task.name if self.is_open else next(iter(TASKS)))
+
+    def accuracy(self) -> str:
+        negative, unsure, positive = self.card.measured["strategies"][self.context.preferences.strategy]["recalls"]
+        return f"Tested on {self.card.measured_on}, it matched {positive:.0%} of positive, {unsure:.0%} of unsure and {negative:.0%} of negative labels."
+
+    def is_provisional(self, lesion_id: int) -> bool:
+        """Whether any visit in view has something of this lesion that the reader could accept."""
+        for visit in self.visits:
+            finding, absence = (
+                self.chart.lesion_at(lesion_id, visit.study_id),
+                self.chart.absences.get((lesion_id, visit.study_id)),
+            )
+            if (finding and finding.provisional) or (
+                absence and absence.provisional and absence.presence is not Presence.UNMATCHED
+            ):
+                return True
+        return False
 
     def visit_of(self, study_id: int) -> Visit | None:
         return next((visit for visit in self.visits if visit.study_id == study_id), None)
@@ -155,7 +179,12 @@ class Review(QObject):
         """Re-reads the patient. A result that comes after another study was opened is dropped."""
         if not self.is_open:
             return
-        opening, patient_id, visits, known = self._opening, self.chart.patient.id, list(self.visits), self.snapshot.samples
+        opening, patient_id, visits, known = (
+            self._opening,
+            self.chart.patient.id,
+            list(self.visits),
+            self.snapshot.samples,
+        )
 
         def show(snapshot: Snapshot) -> None:
             if opening == self._opening:

@@ -52,7 +52,7 @@ class Viewport(QObject):
         for name, value in values.items():
             setattr(self, name, value)
         if values.keys() & {"three_planes", "three_d", "axis"}:
-            self.maximised = None
+            self.maximised = self.active = None
         if values.keys() & {"three_planes", "three_d", "axis", "maximised"}:
             self.layout_changed.emit()
         if values.get("linked"):
@@ -110,8 +110,16 @@ class Viewport(QObject):
             index[axis] = np.clip(np.rint(index[axis]) + slices, 0, grid.shape[axis] - 1)
             self.move_cursor(visit, grid.to_lps(index))
 
+    @property
+    def active_pane(self) -> tuple[Visit, int]:
+        return self.active or (self._review.visits[0], self.axis)
+
     def scroll_active(self, slices: int) -> None:
-        self.scroll(*(self.active or (self._review.visits[0], self.axis)), slices)
+        self.scroll(*self.active_pane, slices)
+
+    def zoom_at_crosshair(self, factor: float) -> None:
+        visit, _ = self.active_pane
+        self.zoom_about(visit, visit.cursor_lps_mm, factor)
 
     def follow_current(self) -> None:
         for current in self._review.visits[:1]:

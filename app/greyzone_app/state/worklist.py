@@ -43,7 +43,9 @@ class Worklist(QObject):
         changed = [row for row in rows if self._all.get(row.study_id) != row]
         for row in changed:
             self._all[row.study_id] = row
-            self._searchable[row.study_id] = f"{row.name} {row.external_id} {row.date} {row.description} {row.category}".casefold()
+            self._searchable[row.study_id] = (
+                f"{row.name} {row.external_id} {row.date} {row.description} {row.category}".casefold()
+            )
         if changed or not self._all:
             self.movable = sum(row.movable for row in self._all.values())
             self._arrange()

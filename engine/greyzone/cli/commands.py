@@ -60,7 +60,9 @@ def _import(given: Namespace) -> Outcome:
     lines = [f"Imported {report.imported}; {report.already_present} already present.", *report.notices]
     if report.imported or report.already_present:
         return Outcome(fields, lines + _skipped_lines(report.skipped))
-    return Outcome(fields, [], "\n".join(["Nothing was imported.", *(_skipped_lines(report.skipped) or ["There are no files."])]))
+    return Outcome(
+        fields, [], "\n".join(["Nothing was imported.", *(_skipped_lines(report.skipped) or ["There are no files."])])
+    )
 
 
 def _convert(given: Namespace) -> Outcome:

@@ -84,7 +84,7 @@ def parse_number(cell: str, marks: Collection[str]) -> float:
         if "." in text and decimal == ",":
             raise ValueError("has a point where other numbers have a decimal comma")
     else:
-        decimal = "," if text.count(",") == 1 and text.rfind(",") > text.rfind(".") or text.count(".") > 1 else "."
+        decimal = "," if (text.count(",") == 1 and text.rfind(",") > text.rfind(".")) or text.count(".") > 1 else "."
     grouping = "." if decimal == "," else ","
     pattern = rf"[+-]?(\d*|\d{{1,3}}(\{grouping}\d{{3}})+)(\{decimal}\d*)?([eE][+-]?\d{{1,2}})?"
     if not re.fullmatch(pattern, text) or not re.match(r"\D*\d", text):

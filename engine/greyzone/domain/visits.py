@@ -44,6 +44,10 @@ def differences(earlier: SeriesSummary, later: SeriesSummary) -> list[str]:
         found.append(f"kernel {before.kernel} → {after.kernel}")
     if None not in (before.contrast, after.contrast) and before.contrast != after.contrast:
         found.append("contrast at one visit only")
-    if before.scanner and after.scanner and (before.manufacturer, before.scanner) != (after.manufacturer, after.scanner):
+    if (
+        before.scanner
+        and after.scanner
+        and (before.manufacturer, before.scanner) != (after.manufacturer, after.scanner)
+    ):
         found.append("a different scanner")
     return found

@@ -39,7 +39,9 @@ class Geometry:
 
     @classmethod
     def centred(cls, shape: ArrayLike, centre_lps_mm: ArrayLike, steps_lps_mm: Array) -> Self:
-        return cls.from_steps(shape, np.asarray(centre_lps_mm) - (np.asarray(shape) - 1) / 2 @ steps_lps_mm, steps_lps_mm)
+        return cls.from_steps(
+            shape, np.asarray(centre_lps_mm) - (np.asarray(shape) - 1) / 2 @ steps_lps_mm, steps_lps_mm
+        )
 
     @classmethod
     def axial(cls, shape: ArrayLike, spacing_mm: ArrayLike, origin_lps_mm: ArrayLike = (0, 0, 0)) -> Self:

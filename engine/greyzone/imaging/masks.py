@@ -25,7 +25,9 @@ def mask_on(mask: Volume, target: Geometry) -> Array:
     from greyzone.imaging.resampling import resample
 
     corners = canvas.geometry.to_index(mask.geometry.corners_lps_mm)
-    part = canvas.cropped(canvas.geometry.box_around(corners.min(axis=0), corners.max(axis=0), mask.geometry.spacing_mm))
+    part = canvas.cropped(
+        canvas.geometry.box_around(corners.min(axis=0), corners.max(axis=0), mask.geometry.spacing_mm)
+    )
     if part.voxels.size:
         for label in np.unique(mask.voxels[mask.voxels > 0]):
             part.voxels[resample(mask.voxels == label, mask.geometry, part.geometry, outside=0) >= 0.5] = label

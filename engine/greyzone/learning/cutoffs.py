@@ -52,12 +52,16 @@ def fit_cutoffs(scores: Array, labels: Array, *, miss_rate: float | None = None)
         def quality(pair: tuple[float, float]) -> float:
             # Soft calls smooth F, so that a few cases beside a cut-off cannot decide where it goes.
             above_lower, above_upper = (1 + np.tanh((scores - np.array(pair)[:, None]) / (2 * _SOFTNESS))) / 2
-            return f_measure(membership @ np.stack([1 - above_lower, above_lower - above_upper, above_upper], 1), strategy)
+            return f_measure(
+                membership @ np.stack([1 - above_lower, above_lower - above_upper, above_upper], 1), strategy
+            )
 
         return max((pair for pair in pairs if pair[0] < pair[1]), key=quality)
 
     # Smallest offsets first, since `max` keeps the first of equals.
     offsets = sorted(((below, above) for below in OFFSETS for above in OFFSETS), key=sum)
-    negative, sensitive = best(((min(lower - below, cap), upper - above) for below, above in offsets), Strategy.SENSITIVE)
+    negative, sensitive = best(
+        ((min(lower - below, cap), upper - above) for below, above in offsets), Strategy.SENSITIVE
+    )
     _, specific = best(((negative, sensitive + gap) for gap in STRATEGY_GAPS), Strategy.SPECIFIC)
     return Cutoffs(lower, upper, float(negative), float(sensitive), float(specific))

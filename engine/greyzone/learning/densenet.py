@@ -32,4 +32,6 @@ class _DenseLayer(nn.Module):
 
 
 def _activated(channels: int, width: int, size: int) -> nn.Module:
-    return nn.Sequential(nn.BatchNorm3d(channels), nn.ReLU(), nn.Conv3d(channels, width, size, padding="same", bias=False))
+    return nn.Sequential(
+        nn.BatchNorm3d(channels), nn.ReLU(), nn.Conv3d(channels, width, size, padding="same", bias=False)
+    )

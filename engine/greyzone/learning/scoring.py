@@ -17,7 +17,9 @@ class Committee(nn.Module):
         self._dropout = dropout
         self.weights = nn.ParameterList()
         self.biases = nn.ParameterList()
-        for before, after in ((features, hidden), (hidden, hidden), (hidden, outputs)) if hidden else ((features, outputs),):
+        for before, after in (
+            ((features, hidden), (hidden, hidden), (hidden, outputs)) if hidden else ((features, outputs),)
+        ):
             self.weights.append(nn.Parameter(torch.empty(members, before, after).uniform_(-1, 1) / before**0.5))
             self.biases.append(nn.Parameter(torch.zeros(members, 1, after)))
 

@@ -26,7 +26,9 @@ class UNet(nn.Module):
             nn.ConvTranspose3d(below, width, stride, stride)
             for (width, below), stride in zip(pairwise(widths), self._strides, strict=True)
         )
-        self.up = nn.ModuleList(_convolution(width, width, flat) for width, flat in zip(widths[:-1], planar, strict=False))
+        self.up = nn.ModuleList(
+            _convolution(width, width, flat) for width, flat in zip(widths[:-1], planar, strict=False)
+        )
         self.out = nn.Conv3d(widths[0], outputs, 1)
 
     def forward(self, image: Tensor) -> Tensor:

@@ -58,7 +58,9 @@ def task_for_table(table: Path) -> Task:
         fitting.append((task, images))
     if not fitting:
         reasons = dict(zip(map(str, refusals), TASKS, strict=True))
-        raise Refusal(" ".join(f"As a {name} table: {why}" if len(reasons) > 1 else why for why, name in reasons.items()))
+        raise Refusal(
+            " ".join(f"As a {name} table: {why}" if len(reasons) > 1 else why for why, name in reasons.items())
+        )
     if len(fitting) > 1:
         fitting = [(task, images) for task, images in fitting if any(_suits(task, image) for image in images[:3])]
     if len(fitting) != 1:

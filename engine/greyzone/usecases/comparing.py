@@ -24,7 +24,9 @@ def prior_to_show(chart: Chart, study: Study) -> Study | None:
     priors = priors_of(chart, study)
     summary = main_series(chart, study).summary
     latest = [prior for prior in priors if prior.date[:7] == priors[-1].date[:7]]
-    return min(reversed(latest), key=lambda prior: len(differences(main_series(chart, prior).summary, summary)), default=None)
+    return min(
+        reversed(latest), key=lambda prior: len(differences(main_series(chart, prior).summary, summary)), default=None
+    )
 
 
 def _anchor_key(moving: Series, fixed: Series) -> str:

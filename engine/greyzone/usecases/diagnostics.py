@@ -7,7 +7,9 @@ _LIBRARIES = ("torch", "numpy", "scipy", "pydicom", "nibabel", "SimpleITK", "ima
 
 
 def versions() -> dict[str, str]:
-    return {"greyzone": version("greyzone"), "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    return {"greyzone": version("greyzone"), "python": platform.python_version()} | {
+        name: version(name) for name in _LIBRARIES
+    }
 
 
 def device_name() -> str:

@@ -74,7 +74,14 @@ def file_volume(
     if not identity.study_description:
         identity = replace(identity, study_description=volume.acquisition.description or volume.acquisition.body_part)
     entry = catalogue.Entry(
-        identity, volume.digest(), volume.summary(), refusals, source_now(files), (task or likeliest).name, site, synthetic
+        identity,
+        volume.digest(),
+        volume.summary(),
+        refusals,
+        source_now(files),
+        (task or likeliest).name,
+        site,
+        synthetic,
     )
     if keep_in_cache and desk.cache.get(entry.digest) is None:
         desk.cache.put(entry.digest, volume.voxels, volume.header())

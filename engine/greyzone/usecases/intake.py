@@ -12,7 +12,9 @@ from greyzone.usecases.importing import ImportReport, import_scans
 from greyzone.usecases.summaries import awaits_outline
 
 
-def import_paths(desk: Desk, paths: Sequence[Path], task: Task | None, progress: Progress = no_progress) -> ImportReport:
+def import_paths(
+    desk: Desk, paths: Sequence[Path], task: Task | None, progress: Progress = no_progress
+) -> ImportReport:
     report = ImportReport()
     import_scans(desk, [path for path in paths if not is_table(path)], task, report, progress)
     for table in filter(is_table, paths):
@@ -27,7 +29,9 @@ def import_paths(desk: Desk, paths: Sequence[Path], task: Task | None, progress:
 
 def analyse_unasked(desk: Desk, report: ImportReport, progress: Progress = no_progress) -> None:
     """Outlines the imported studies whose task needs no mark, so that the worklist is already flagged."""
-    waiting = [(patient, study) for study, patient in report.studies.items() if awaits_outline(desk.chart(patient), study)]
+    waiting = [
+        (patient, study) for study, patient in report.studies.items() if awaits_outline(desk.chart(patient), study)
+    ]
     for done, (patient_id, study_id) in enumerate(waiting):
         from greyzone.usecases.outlining import outline_unasked
 

@@ -81,7 +81,9 @@ def map_points(fixed: Path, moving: Path, table: Path, out: Path) -> tuple[int, 
         try:
             return cells.parse_number(rows[line][axis], marks)
         except ValueError as error:
-            raise Refusal(f'Cannot read the points in {table}: row {line}: {axis} "{rows[line][axis]}" {error}.') from error
+            raise Refusal(
+                f'Cannot read the points in {table}: row {line}: {axis} "{rows[line][axis]}" {error}.'
+            ) from error
 
     points = [[number(line, axis) for axis in "xyz"] for line in rows]
     if not points:

@@ -47,7 +47,9 @@ def _track_one(desk: Desk, finding: Finding, target: OpenSeries, alignment: Alig
             found_id, _ = action.add_finding(target.series_id, read_in_study(desk, chart, study, sighting.sample))
             action.answer(Subject.FINDING, found_id, "tracked", "yes")
             action.match(finding.lesion_id, study.id, found_id, accepted=False)
-        elif sum(other.lesion_id == marked.lesion_id for other in chart.findings) == 1 and not _settled(chart, marked, finding):
+        elif sum(other.lesion_id == marked.lesion_id for other in chart.findings) == 1 and not _settled(
+            chart, marked, finding
+        ):
             action.match(finding.lesion_id, study.id, marked.id, accepted=False)
         elif not known:
             action.match(finding.lesion_id, study.id, Presence.UNMATCHED, accepted=False)

@@ -11,7 +11,9 @@ from greyzone.imaging.sources import SourceFile
 from greyzone.workspace.database import Database
 
 FOLDS = 5
-_PLACEHOLDER_ID = re.compile(r"(anon\w*|unknown|none|null|n/?a|no_? ?id|patient_? ?(id)?|removed|test|[0x*_?. -]*)", re.I)
+_PLACEHOLDER_ID = re.compile(
+    r"(anon\w*|unknown|none|null|n/?a|no_? ?id|patient_? ?(id)?|removed|test|[0x*_?. -]*)", re.I
+)
 _NUMBERED_PSEUDONYM = re.compile(r"anon\D*\d+", re.I)
 
 
@@ -128,7 +130,9 @@ def set_source(database: Database, series_id: int, source: Source) -> None:
 
 def move_study(database: Database, study_id: int, patient_id: int | None) -> None:
     """Files a study under another patient, or with None, under the one that it was imported with."""
-    database.execute("UPDATE studies SET patient_id = COALESCE(?, imported_patient_id) WHERE id = ?", patient_id, study_id)
+    database.execute(
+        "UPDATE studies SET patient_id = COALESCE(?, imported_patient_id) WHERE id = ?", patient_id, study_id
+    )
 
 
 def set_task(database: Database, study_id: int, task: str) -> None:

@@ -88,7 +88,9 @@ def _answers(database: Database, subject: Subject, subject_id: int) -> dict[str,
 
 def _study(database: Database, row: sqlite3.Row, patient: Patient) -> Study:
     answers = _answers(database, Subject.STUDY, row["id"])
-    series = database.execute("SELECT id, digest, summary, refusals FROM series WHERE study_id = ? ORDER BY id", row["id"])
+    series = database.execute(
+        "SELECT id, digest, summary, refusals FROM series WHERE study_id = ? ORDER BY id", row["id"]
+    )
     study = Study(
         id=row["id"],
         task=row["task"],
@@ -109,7 +111,9 @@ def _study(database: Database, row: sqlite3.Row, patient: Patient) -> Study:
 
 def _summary(stored: str) -> SeriesSummary:
     fields = json.loads(stored)
-    return SeriesSummary(**fields | {"acquisition": Acquisition(**fields["acquisition"]), "spacing_mm": tuple(fields["spacing_mm"])})
+    return SeriesSummary(
+        **fields | {"acquisition": Acquisition(**fields["acquisition"]), "spacing_mm": tuple(fields["spacing_mm"])}
+    )
 
 
 def _findings(database: Database, patient_id: int, matches: dict[int, sqlite3.Row]) -> tuple[Finding, ...]:

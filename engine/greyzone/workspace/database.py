@@ -61,7 +61,9 @@ class Database:
 
     def insert(self, table: str, *, on_conflict: str = "ABORT", **values: Any) -> int:
         marks = ", ".join("?" * len(values))
-        cursor = self.execute(f"INSERT OR {on_conflict} INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values())
+        cursor = self.execute(
+            f"INSERT OR {on_conflict} INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values()
+        )
         return cursor.lastrowid or 0
 
     @contextmanager

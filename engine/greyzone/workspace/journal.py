@@ -26,12 +26,16 @@ class Reading:
 class Action:
     """One step by one reader, undone as a whole. Use it inside a transaction."""
 
-    def __init__(self, database: Database, patient_id: int | None, reader: str, description: str, *, undoable: bool) -> None:
+    def __init__(
+        self, database: Database, patient_id: int | None, reader: str, description: str, *, undoable: bool
+    ) -> None:
         self._database = database
         self._reader = reader
         self.id = _append_action(database, patient_id, reader, description, undoable=undoable)
 
-    def add_finding(self, series_id: int, reading: Reading, cohort_id: str | None = None, columns: Mapping[str, str] | None = None) -> tuple[int, int]:
+    def add_finding(
+        self, series_id: int, reading: Reading, cohort_id: str | None = None, columns: Mapping[str, str] | None = None
+    ) -> tuple[int, int]:
         """Returns the ids of the finding and its outline."""
         finding_id = self._database.insert(
             "findings", series_id=series_id, cohort_id=cohort_id, cohort_columns=columns and json.dumps(dict(columns))
@@ -56,8 +60,12 @@ class Action:
     def delete_finding(self, finding_id: int) -> None:
         self._database.insert("outlines", finding_id=finding_id, action_id=self.id)
 
-    def label(self, finding_id: int, outline_id: int, verdict: Verdict, kind: LabelKind, *, imported: bool = False) -> None:
-        seen = self._database.value("SELECT 1 FROM calls_seen WHERE finding_id = ? AND reader = ?", finding_id, self._reader)
+    def label(
+        self, finding_id: int, outline_id: int, verdict: Verdict, kind: LabelKind, *, imported: bool = False
+    ) -> None:
+        seen = self._database.value(
+            "SELECT 1 FROM calls_seen WHERE finding_id = ? AND reader = ?", finding_id, self._reader
+        )
         self._database.insert(
             "labels",
             finding_id=finding_id,
@@ -71,7 +79,9 @@ class Action:
 
     def answer(self, subject: Subject, subject_id: int, key: str, value: str) -> None:
         """A blank value withdraws the answer."""
-        self._database.insert("answers", action_id=self.id, subject=subject, subject_id=subject_id, key=key, value=value)
+        self._database.insert(
+            "answers", action_id=self.id, subject=subject, subject_id=subject_id, key=key, value=value
+        )
 
     def match(self, lesion_id: int, study_id: int, outcome: int | Presence, *, accepted: bool) -> None:
         """`outcome` is the finding that shows the lesion at that visit, or the reason why none does."""
@@ -105,7 +115,11 @@ def add_score(database: Database, outline_id: int, model: CallCard, score: Score
     database.insert("models", on_conflict="IGNORE", version=model.version, card=model.to_json())
     why = {"drivers": score.drivers, "plausible_range": score.plausible_range} if score else {"reason": no_call_reason}
     database.insert(
-        "scores", outline_id=outline_id, model_version=model.version, value=score and score.value, explanation=json.dumps(why)
+        "scores",
+        outline_id=outline_id,
+        model_version=model.version,
+        value=score and score.value,
+        explanation=json.dumps(why),
     )
 
 

@@ -22,7 +22,9 @@ def coarse(volume: Volume, spacing_mm: float, limits: tuple[float, float] | None
     factors = np.minimum(np.maximum(np.floor(spacing_mm / grid.spacing_mm + 0.25), 1), grid.shape).astype(int)
     slabs = []
     for start in range(0, grid.shape[0] - factors[0] + 1, factors[0] * _SLICES_AT_ONCE):
-        slab = torch.from_numpy(np.array(volume.voxels[start : start + factors[0] * _SLICES_AT_ONCE], np.float32, order="C"))
+        slab = torch.from_numpy(
+            np.array(volume.voxels[start : start + factors[0] * _SLICES_AT_ONCE], np.float32, order="C")
+        )
         slab = functional.avg_pool2d(slab.clamp_(*limits) if limits else slab, factors[1:].tolist())
         slabs.append(slab[: len(slab) - len(slab) % factors[0]].unflatten(0, (-1, factors[0])).mean(1))
     pooled = torch.cat(slabs).numpy()
@@ -58,7 +60,9 @@ class Sampler:
         # torch shares out 3D sampling among threads only by batch.
         chunks = _THREADED_CHUNKS if unit[..., 0].numel() % _THREADED_CHUNKS == 0 else 1
         grid = unit.reshape(chunks, 1, 1, -1, 3)
-        read = functional.grid_sample(values.expand(chunks, *values.shape), grid, padding_mode="border", align_corners=True)
+        read = functional.grid_sample(
+            values.expand(chunks, *values.shape), grid, padding_mode="border", align_corners=True
+        )
         return read.movedim(1, -1).reshape(*unit.shape[:-1], -1)
 
 

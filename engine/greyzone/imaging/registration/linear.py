@@ -34,7 +34,12 @@ def best_shift(fixed: Volume, moving: Volume) -> Array:
 
 
 def refine_linear(
-    comparison: Comparison, starts: Array, freedom: Literal["rigid", "similarity", "affine"], *, steps: int, step_mm: float
+    comparison: Comparison,
+    starts: Array,
+    freedom: Literal["rigid", "similarity", "affine"],
+    *,
+    steps: int,
+    step_mm: float,
 ) -> tuple[Array, Array]:
     """Improves each of the (n, 4, 4) `starts` on its own. Returns the matrices and their correlations."""
     centre = comparison.points_lps_mm.mean(0)
@@ -43,7 +48,9 @@ def refine_linear(
     start = torch.tensor(starts, dtype=torch.float32)
     start_centre = start[:, :3, :3] @ centre + start[:, :3, 3]
     # All the parameters are in millimetres of movement at a typical point, so that one step size suits them.
-    shift_mm, turn_mm, strain_mm = (torch.zeros(len(start), *size, requires_grad=True) for size in ((3,), (3, 3), (3, 3)))
+    shift_mm, turn_mm, strain_mm = (
+        torch.zeros(len(start), *size, requires_grad=True) for size in ((3,), (3, 3), (3, 3))
+    )
 
     def matrices() -> tuple[torch.Tensor, torch.Tensor]:
         change = (turn_mm - turn_mm.mT) / 2

@@ -55,20 +55,31 @@ class Adviser:
         if nodule.kind is NoduleType.PART_SOLID and not nodule.solid_long_mm:
             return Advice.lacking(name, "a measurable solid part; change the type, or set the category")
         history = [
-            Earlier(nodule_of(chart, before), days_between(chart.study(before.study_id), study), self.advice(before).category)
+            Earlier(
+                nodule_of(chart, before),
+                days_between(chart.study(before.study_id), study),
+                self.advice(before).category,
+            )
             for before in course.earlier
         ]
         if self.setting == "lung-rads":
             advice = lung_rads.lung_rads(nodule, history, new=course.new)
         elif self.setting == "bts":
             risk = self.brock(finding)
-            advice = bts.bts(nodule, history, age_years=study.age_years, brock_risk=risk and risk.probability, new=course.new)
+            advice = bts.bts(
+                nodule, history, age_years=study.age_years, brock_risk=risk and risk.probability, new=course.new
+            )
         elif (excluded := self._yes("excluded")) is None:
             return Advice.lacking(name, "whether there is immunosuppression or a known cancer")
         else:
             multiple = self._count(finding) > 1
             advice = fleischner.fleischner(
-                nodule, history, age_years=study.age_years, high_risk=self._yes("high_risk"), multiple=multiple, excluded=excluded
+                nodule,
+                history,
+                age_years=study.age_years,
+                high_risk=self._yes("high_risk"),
+                multiple=multiple,
+                excluded=excluded,
             )
         if course.outside_prior and not history and not course.new:
             return replace(advice, notes=(*advice.notes, "The prior does not cover it, so it is read as a baseline."))

@@ -42,7 +42,9 @@ def assess_exam(chart: Chart, study: Study) -> ExamAssessment:
         # A nodule that could not be classified may be the worst one, so no reassuring category is given.
         return ExamAssessment(findings, Category("Needs input" if adviser.setting else ""), lacking.rule, sections)
     modifier = "S" if adviser.setting == "lung-rads" and study.answers.get("significant") == "yes" else ""
-    provisional = bool(lacking) or _lost_a_nodule(chart, study) or any(findings[f.id].category.provisional for f in counted)
+    provisional = (
+        bool(lacking) or _lost_a_nodule(chart, study) or any(findings[f.id].category.provisional for f in counted)
+    )
     category = Category(_short_name(worst) + modifier, worst.severity, provisional)
     return ExamAssessment(findings, category, _next_step(worst, study), sections)
 
@@ -76,7 +78,9 @@ def _patient_section(chart: Chart, study: Study, setting: str) -> Section:
     patient = chart.patient
 
     def yes_or_no(key: str, text: str, *, optional: bool) -> Question:
-        return Question(Subject.PATIENT, patient.id, key, text, _YES_NO, patient.answers.get(key, ""), optional=optional)
+        return Question(
+            Subject.PATIENT, patient.id, key, text, _YES_NO, patient.answers.get(key, ""), optional=optional
+        )
 
     questions = [Question(Subject.PATIENT, patient.id, "setting", "Setting", SETTINGS, setting)]
     if setting == "fleischner":
@@ -103,9 +107,14 @@ def _assess_nodule(chart: Chart, finding: Finding, adviser: Adviser) -> FindingA
 
     lobe = ask("lobe", "Lobe", LOBES, proposed_lobe(finding))
     feature = ask("feature", "Features", _choices(Feature), Feature.NONE)
-    kind = Question(Subject.FINDING, finding.id, "type", "Type", _choices(NoduleType), finding.answers.get("type", ""), nodule.kind)
+    kind = Question(
+        Subject.FINDING, finding.id, "type", "Type", _choices(NoduleType), finding.answers.get("type", ""), nodule.kind
+    )
     lines = [
-        Line("Axes", f"{nodule.long_mm} × {nodule.short_mm} mm, mean {rounded(nodule.mean_mm, 1)} ({measured['axes_plane']})"),
+        Line(
+            "Axes",
+            f"{nodule.long_mm} × {nodule.short_mm} mm, mean {rounded(nodule.mean_mm, 1)} ({measured['axes_plane']})",
+        ),
         Line("Volume", f"{measured['volume_mm3']:,.0f} mm³"),
         Line("Density", f"{measured['mean_hu']:.0f} HU mean"),
     ]
@@ -147,7 +156,9 @@ def _guideline_section(chart: Chart, finding: Finding, adviser: Adviser, before:
         lines.append(Line("Brock", " ".join([f"{risk.probability:.1%}.", *risk.warnings])))
     subjects = {"Override": finding, "Reported at prior": before if adviser.setting == "lung-rads" else None}
     questions = tuple(
-        Question(Subject.FINDING, visit.id, key, text, _choices(adviser.overrides), visit.answers.get(key, ""), optional=True)
+        Question(
+            Subject.FINDING, visit.id, key, text, _choices(adviser.overrides), visit.answers.get(key, ""), optional=True
+        )
         for text, visit in subjects.items()
         if visit and adviser.setting
     )

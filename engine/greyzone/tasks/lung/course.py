@@ -50,18 +50,26 @@ def _visits_from(chart: Chart, finding: Finding, *, onwards: bool) -> list[Findi
 
 def answer_of(chart: Chart, finding: Finding, key: str) -> str:
     """What the reader says of a lesion holds for its earlier visits too, unless they said otherwise there."""
-    return next((visit.answers[key] for visit in _visits_from(chart, finding, onwards=True) if key in visit.answers), "")
+    return next(
+        (visit.answers[key] for visit in _visits_from(chart, finding, onwards=True) if key in visit.answers), ""
+    )
 
 
 def earlier_answer(chart: Chart, finding: Finding, key: str) -> str:
-    return next((visit.answers[key] for visit in _visits_from(chart, finding, onwards=False) if key in visit.answers), "")
+    return next(
+        (visit.answers[key] for visit in _visits_from(chart, finding, onwards=False) if key in visit.answers), ""
+    )
 
 
 def type_of(chart: Chart, finding: Finding) -> NoduleType:
     """A correction carries to the visits with the same proposal, so that it does not read as a change of type."""
     proposed = finding.measurements["type"]
     visits = _visits_from(chart, finding, onwards=True) + _visits_from(chart, finding, onwards=False)
-    return NoduleType(next((v.answers["type"] for v in visits if "type" in v.answers and v.measurements["type"] == proposed), proposed))
+    return NoduleType(
+        next(
+            (v.answers["type"] for v in visits if "type" in v.answers and v.measurements["type"] == proposed), proposed
+        )
+    )
 
 
 def proposed_lobe(finding: Finding) -> str:

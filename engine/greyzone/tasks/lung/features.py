@@ -52,7 +52,9 @@ def _figures(region: Region) -> Array:
         depth_mm.max() / np.sqrt(area_mm2),
     ]
 
-    rings = [_or_blank(region.hu[region.visible & (region.depth_mm < -a) & (region.depth_mm >= -b)]) for a, b in _RINGS_MM]
+    rings = [
+        _or_blank(region.hu[region.visible & (region.depth_mm < -a) & (region.depth_mm >= -b)]) for a, b in _RINGS_MM
+    ]
     ring_levels = np.array([np.quantile(ring, [0.5, 0.9]) for ring in rings])
     slopes = np.hypot(*np.gradient(region.hu, *region.grid.spacing_mm[1:], axis=(1, 2)))[rim]
     contrast_hu = max(core.mean() - ring_levels[2, 0], 0) + 50

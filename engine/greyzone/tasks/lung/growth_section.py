@@ -59,6 +59,8 @@ def _plot(chart: Chart, visits: list[Finding]) -> Plot:
     studies = [chart.study(visit.study_id) for visit in visits]
     days = [float(days_between(studies[0], study)) for study in studies]
     volumes = [(v.measurements["volume_mm3"], volume_noise_mm3(v.measurements["volume_mm3"]) or 0) for v in visits]
-    points = tuple((day, volume, volume - noise, volume + noise) for day, (volume, noise) in zip(days, volumes, strict=True))
+    points = tuple(
+        (day, volume, volume - noise, volume + noise) for day, (volume, noise) in zip(days, volumes, strict=True)
+    )
     ticks = {day: study.date for day, study in zip(days, studies, strict=True)}
     return Plot("", "mm³", points, {"": tuple(point[:2] for point in points)}, ticks)

@@ -17,7 +17,9 @@ def lung_mask(hu: Array) -> Array:
     tissue = hu > _AERATED_BELOW_HU
     enclosed = ~tissue
     for axis in (1, 2):
-        enclosed &= np.logical_or.accumulate(tissue, axis) & np.flip(np.logical_or.accumulate(np.flip(tissue, axis), axis), axis)
+        enclosed &= np.logical_or.accumulate(tissue, axis) & np.flip(
+            np.logical_or.accumulate(np.flip(tissue, axis), axis), axis
+        )
     parts, count = ndimage.label(ndimage.binary_erosion(enclosed, border_value=1))
     if not count:
         return enclosed

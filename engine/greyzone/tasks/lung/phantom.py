@@ -25,7 +25,9 @@ class PhantomNodule:
     lobulation: float = 0.0
 
 
-def chest(nodules: Sequence[PhantomNodule], *, shift_mm: Point = (0, 0, 0), breath: float = 1.0, seed: int = 0) -> Volume:
+def chest(
+    nodules: Sequence[PhantomNodule], *, shift_mm: Point = (0, 0, 0), breath: float = 1.0, seed: int = 0
+) -> Volume:
     """`breath` stretches the lungs from head to foot. `position` gives where that and the shift put a point."""
     grid = Geometry.centred((150, 240, 320), (0, 0, 0), np.diag([1.5, 1.0, 1.0])[:, ::-1])
     z, y, x = (
@@ -46,7 +48,10 @@ def chest(nodules: Sequence[PhantomNodule], *, shift_mm: Point = (0, 0, 0), brea
     hu[(x**2 + (y + 5) ** 2 < 8**2) & (z > 35)] = -1000
     inside = np.full(grid.shape, _LUNG_HU, np.float32)
     for centre, radius_mm in _vessel_beads():
-        clear = (np.linalg.norm(centre - n.centre_lps_mm) > n.diameter_mm / 2 + radius_mm + _VESSEL_CLEARANCE_MM for n in nodules)
+        clear = (
+            np.linalg.norm(centre - n.centre_lps_mm) > n.diameter_mm / 2 + radius_mm + _VESSEL_CLEARANCE_MM
+            for n in nodules
+        )
         if all(clear):
             _stamp(inside, grid, PhantomNodule(position(tuple(centre), shift_mm, breath), 2 * radius_mm, _VESSEL_HU))
     for nodule in nodules:
@@ -84,7 +89,9 @@ def _stamp(hu: Array, grid: Geometry, ball: PhantomNodule) -> None:
     away_mm = np.sqrt(x**2 + y**2 + z**2)
     radius_mm = ball.diameter_mm / 2
     if ball.lobulation:
-        radius_mm = radius_mm * (1 + ball.lobulation * np.sin(5 * np.arctan2(y, x) + 3 * z / radius_mm) * np.hypot(x, y) / (away_mm + 1e-6))
+        radius_mm = radius_mm * (
+            1 + ball.lobulation * np.sin(5 * np.arctan2(y, x) + 3 * z / radius_mm) * np.hypot(x, y) / (away_mm + 1e-6)
+        )
     filled = ((radius_mm - away_mm) / 1.2 + 0.5).clip(0, 1)
     np.maximum(hu[box], _LUNG_HU + (ball.hu - _LUNG_HU) * filled, out=hu[box])
 

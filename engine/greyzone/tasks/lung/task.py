@@ -66,16 +66,27 @@ class LungTask:
             raise CannotAssess(f"its values ({span}) show no lung or air, so it is not a chest CT in Hounsfield units.")
         thickness_mm = max(volume.acquisition.thickness_mm or 0, volume.geometry.spacing_mm.max())
         if thickness_mm > THICKEST_SLICE_MM * 1.01:
-            raise CannotAssess(f"its slices are {thickness_mm:.3g} mm thick or apart; the limit is {THICKEST_SLICE_MM:g} mm.")
+            raise CannotAssess(
+                f"its slices are {thickness_mm:.3g} mm thick or apart; the limit is {THICKEST_SLICE_MM:g} mm."
+            )
         if thickness_mm > THIN_SLICE_MM * 1.01:
-            return (f"The slices are {thickness_mm:.3g} mm thick. Small nodules measure best at {THIN_SLICE_MM} mm or less.",)
+            return (
+                f"The slices are {thickness_mm:.3g} mm thick. Small nodules measure best at {THIN_SLICE_MM} mm or less.",
+            )
         return ()
 
     def series_rank(self, summary: SeriesSummary) -> tuple[float, ...]:
         projection = "MIP" in summary.acquisition.description.upper()
         # A few thin slices through one nodule are not the study's main series.
         whole = summary.images * summary.spacing_mm[0] > 100
-        return not projection, summary.plane == "axial", whole, summary.complete, -round(slice_mm(summary), 2), summary.images
+        return (
+            not projection,
+            summary.plane == "axial",
+            whole,
+            summary.complete,
+            -round(slice_mm(summary), 2),
+            summary.images,
+        )
 
     def window_presets(self, volume: Volume) -> Sequence[WindowPreset]:
         return _PRESETS if volume.survey().min() < _AIR_HU[1] else relative_presets(volume)

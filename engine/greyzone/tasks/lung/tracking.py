@@ -41,7 +41,9 @@ def find_again(known: Sample, volume: Volume, alignment: Alignment, network: nn.
 
 def _density_share(known: Sample, volume: Volume, expected_lps_mm: Array) -> float:
     lung_hu = np.quantile(known.image.voxels.clip(-1000), 0.2)
-    there_hu = ndimage.map_coordinates(volume.voxels, volume.geometry.to_index(expected_lps_mm).T, order=1, mode="nearest")
+    there_hu = ndimage.map_coordinates(
+        volume.voxels, volume.geometry.to_index(expected_lps_mm).T, order=1, mode="nearest"
+    )
     return float((np.median(there_hu) - lung_hu) / max(np.median(known.image.voxels[known.mask > 0]) - lung_hu, 50))
 
 

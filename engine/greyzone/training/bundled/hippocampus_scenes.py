@@ -28,7 +28,9 @@ def set_into_template(crop: Sample) -> Sample:
     shares = np.linspace(0, 0.99, 34)
     inner = around[(slice(_SURROUND_VOXELS, -_SURROUND_VOXELS),) * 3]
     around = np.interp(around, np.quantile(inner, shares), np.quantile(values, shares))
-    kept = (1 - ndimage.distance_transform_edt(np.pad(values * 0, _SURROUND_VOXELS, constant_values=1)) / _SEAM_VOXELS).clip(0)
+    kept = (
+        1 - ndimage.distance_transform_edt(np.pad(values * 0, _SURROUND_VOXELS, constant_values=1)) / _SEAM_VOXELS
+    ).clip(0)
     blended = kept * np.pad(values, _SURROUND_VOXELS, "symmetric") + (1 - kept) * around
     image = Volume((blended / np.median(values)).astype(np.float32), wide)
     return replace(crop, image=image, mask=np.pad(crop.mask > 0, _SURROUND_VOXELS).astype(np.uint8))
@@ -49,7 +51,9 @@ class Scenes:
         grid, centre = self._places[which]
         turn = Rotation.from_euler("xyz", random.normal(0, (6, 6, 9)), degrees=True).as_matrix()
         zoom = np.exp(random.normal(0.02, 0.08) + random.normal(0, 0.04, (3, 1)))
-        window = Geometry.centred(outliner.WINDOW_SHAPE, centre + random.normal(0, 1.8, 3), zoom * turn @ grid.steps_lps_mm)
+        window = Geometry.centred(
+            outliner.WINDOW_SHAPE, centre + random.normal(0, 1.8, 3), zoom * turn @ grid.steps_lps_mm
+        )
         values, mask, away_mm = resample(self._layers[which], grid, window)
         if random.random() < 0.3:
             # The crops are of young people. With age, dark fluid opens up above and beside the hippocampus.

@@ -41,8 +41,12 @@ _LIMITS = """
 
 def train(data: Path, folder: Path) -> None:
     torch.manual_seed(0)
-    scenes = Scenes([nodule for nodule in lidc.read_nodules(data) if nodule.row.split == "train"], lidc.read_chests(data), seed=0)
-    fit_outliner(outliner.build_network(), scenes.draw, _loss, steps=STEPS, batch_size=10, weights=folder / WEIGHTS_FILE)
+    scenes = Scenes(
+        [nodule for nodule in lidc.read_nodules(data) if nodule.row.split == "train"], lidc.read_chests(data), seed=0
+    )
+    fit_outliner(
+        outliner.build_network(), scenes.draw, _loss, steps=STEPS, batch_size=10, weights=folder / WEIGHTS_FILE
+    )
 
 
 def _loss(outputs: Tensor, inputs: Tensor, target: Tensor, on_nodule: Tensor) -> Tensor:
@@ -70,11 +74,16 @@ def publish(data: Path, folder: Path) -> None:
 
 
 def _on_crops(nodules: list[lidc.Nodule], chests: list[lidc.Chest], network: nn.Module) -> str:
-    clicked, dragged = ([t for _, t in lung_trials.crop_trials(nodules, chests, network, drag=drag)] for drag in (False, True))
+    clicked, dragged = (
+        [t for _, t in lung_trials.crop_trials(nodules, chests, network, drag=drag)] for drag in (False, True)
+    )
     results = np.array([(click.dice, drag.dice, click.found) for click, drag in zip(clicked, dragged, strict=True)])
     glass = np.array([nodule.ground_glass for nodule in nodules])
     groups = {"All": np.ones_like(glass), "Solid and part-solid": ~glass, "Ground glass (texture 2 or less)": glass}
-    rows = [(name, chosen.sum(), *(f"{mean:.3f}" for mean in results[chosen].mean(axis=0))) for name, chosen in groups.items()]
+    rows = [
+        (name, chosen.sum(), *(f"{mean:.3f}" for mean in results[chosen].mean(axis=0)))
+        for name, chosen in groups.items()
+    ]
     method = (
         "Each crop is feathered off centre into real lung, and clicked up to 2 mm from its centre. "
         "Where the outliner declines, the click is repeated with insistence."
@@ -92,7 +101,9 @@ def _on_whole_scans(chests: list[lidc.Chest], network: nn.Module) -> str:
             trials = [lung_trials.try_outline(chest.volume, truth, network, random, drag=drag) for drag in drags]
             results.append(np.reshape([trial.dice for trial in trials], (-1, 2)).mean(axis=0))
     rows = zip([*names, "Mean"], [*results, np.mean(results, axis=0)], strict=True)
-    listed = table(("Nodule", "One click", "Drag"), [(name, f"{click:.3f}", f"{drag:.3f}") for name, (click, drag) in rows])
+    listed = table(
+        ("Nodule", "One click", "Drag"), [(name, f"{click:.3f}", f"{drag:.3f}") for name, (click, drag) in rows]
+    )
     return f"The mean of {_CLICKS_PER_WHOLE_SCAN_NODULE} clicks up to 2 mm off centre.\n\n{listed}"
 
 
@@ -110,7 +121,9 @@ def _types(nodules: list[lidc.Nodule]) -> str:
     textures = np.array([float(nodule.row.extra["texture_mean"]) for nodule in nodules])
     rated = (textures > lidc.GROUND_GLASS_TEXTURE).astype(int) + (textures >= _SOLID_TEXTURE)
     proposed = np.array([measure(nodule.sample)["type"] for nodule in nodules])
-    rows = [(kind, *(np.sum((rated == place) & (proposed == other)) for other in kinds)) for place, kind in enumerate(kinds)]
+    rows = [
+        (kind, *(np.sum((rated == place) & (proposed == other)) for other in kinds)) for place, kind in enumerate(kinds)
+    ]
     method = "A rule on density, not the network. Test patients with their reference masks; rows are the readers' mean texture."
     return f"{method}\n\n{table(('Rated', *(f'Proposed {kind}' for kind in kinds)), rows)}"
 

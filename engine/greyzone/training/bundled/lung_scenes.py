@@ -112,7 +112,9 @@ class Scenes:
             which = self._random.integers(len(self._chests))
             chest = self._chests[which]
             grid = chest.volume.geometry
-            index = self._random.integers(grid.shape) if places == "any" else self._random.choice(getattr(chest, places))
+            index = (
+                self._random.integers(grid.shape) if places == "any" else self._random.choice(getattr(chest, places))
+            )
             window = Geometry.centred(outliner.WINDOW_SHAPE, grid.to_lps(index) + steps[0] / 2, steps)
             if (np.abs(self._marked[which] - window.centre_lps_mm) > reach_mm).any(axis=1).all():
                 return resample(chest.volume.voxels, grid, window), window

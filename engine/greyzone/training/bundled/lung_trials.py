@@ -35,7 +35,10 @@ def in_lung(nodule: Nodule, chest: Chest, random: np.random.Generator) -> Volume
     before, after = (random.uniform(*_SURROUND_MM, (2, 3)) / crop.geometry.spacing_mm).astype(int)
     shape = before + crop.geometry.shape + after
     grid = Geometry.from_steps(shape, crop.geometry.to_lps(-before), crop.geometry.steps_lps_mm)
-    origin = chest.volume.geometry.to_lps(random.choice(chest.lung)) - (before + np.array(crop.geometry.shape) / 2) @ grid.steps_lps_mm
+    origin = (
+        chest.volume.geometry.to_lps(random.choice(chest.lung))
+        - (before + np.array(crop.geometry.shape) / 2) @ grid.steps_lps_mm
+    )
     hu = resample(chest.volume.voxels, chest.volume.geometry, Geometry.from_steps(shape, origin, grid.steps_lps_mm))
     rows, columns = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 1 for n in crop.geometry.shape[1:])
     kept = np.minimum(np.minimum.outer(rows, columns) / _FEATHER_PIXELS, 1)

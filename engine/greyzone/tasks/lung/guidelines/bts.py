@@ -26,13 +26,20 @@ def _discharge(rule: str) -> Advice:
 
 
 def bts(
-    nodule: Nodule, history: Sequence[Earlier] = (), *, age_years: float | None, brock_risk: float | None, new: bool = False
+    nodule: Nodule,
+    history: Sequence[Earlier] = (),
+    *,
+    age_years: float | None,
+    brock_risk: float | None,
+    new: bool = False,
 ) -> Advice:
     """Decides on volume where there is one, and else on the longest diameter."""
     if age_years is None:
         return Advice.lacking(NAME, "the patient's age")
     if age_years < YOUNGEST_YEARS:
-        return Advice(NAME, "Not applicable", 0, "The guideline does not cover patients under 18", "manage case by case")
+        return Advice(
+            NAME, "Not applicable", 0, "The guideline does not cover patients under 18", "manage case by case"
+        )
     if nodule.feature in (Feature.BENIGN_CALCIFICATION, Feature.PROVEN_BENIGN):
         return _discharge(nodule.feature.capitalize())
     if nodule.kind is not NoduleType.SOLID:
@@ -74,7 +81,9 @@ def _followed(nodule: Nodule, first: Earlier) -> Advice:
     if first.days_ago < _ONE_YEAR_SCAN_DAYS:
         return _ct(rule, 12 - elapsed_months, "which is 12 months from baseline")
     if doubling_days and doubling_days <= _SLOW_DAYS:
-        return Advice(NAME, "Biopsy or surveillance", 4, f"{rule}: 400 to 600", "biopsy or more CT, as the patient prefers")
+        return Advice(
+            NAME, "Biopsy or surveillance", 4, f"{rule}: 400 to 600", "biopsy or more CT, as the patient prefers"
+        )
     if doubling_days:
         step = "consider discharge, or more CT" if by_volume else "more CT; discharge needs volumetry"
         return Advice(NAME, "Slow growth", 2, f"{rule}: over 600", step)
@@ -96,7 +105,9 @@ def _subsolid(nodule: Nodule, history: Sequence[Earlier], brock_risk: float | No
     if brock_risk is None:
         return Advice.lacking(NAME, _NEEDS_BROCK)
     if brock_risk >= _BROCK_WORK_UP:
-        return Advice(NAME, "Discuss", 4, f"{rule}, stable, Brock 10% or more", "discuss surveillance, biopsy or resection")
+        return Advice(
+            NAME, "Discuss", 4, f"{rule}, stable, Brock 10% or more", "discuss surveillance, biopsy or resection"
+        )
     elapsed_months = round(history[0].days_ago / _MONTH_DAYS)
     due = next((months for months in (12, 24, 48) if months > elapsed_months + 1), None)
     if due is None:

@@ -48,7 +48,9 @@ def fleischner(
         return _none(nodule.feature.capitalize())
     if history and (change_mm := size_mm - min(int(rounded(e.nodule.mean_mm, 0)) for e in history)) >= GROWTH_MM:
         if nodule.kind is NoduleType.GROUND_GLASS:
-            return Advice(NAME, "Growing", 4, f"Ground glass grew by {change_mm} mm", "consider resection, or closer CT")
+            return Advice(
+                NAME, "Growing", 4, f"Ground glass grew by {change_mm} mm", "consider resection, or closer CT"
+            )
         return _suspicious(f"Grew by {change_mm} mm")
     if nodule.feature is Feature.JUXTAPLEURAL and nodule.kind is NoduleType.SOLID and size_mm < _LYMPH_NODE_UNDER_MM:
         return _none("Typical perifissural lymph node")
@@ -73,7 +75,9 @@ def _solid(size_mm: int, history: Sequence[Earlier], high_risk: bool, multiple: 
     then = f"then {'' if high_risk else 'consider '}CT at 18–24 months"
     if multiple or size_mm <= 8:
         return _ct(rule, (3, 6) if multiple else (6, 12), then)
-    return Advice(NAME, "CT at 3 months or work-up", 4, rule, "consider CT at 3 months, PET/CT or tissue sampling", (3, 3))
+    return Advice(
+        NAME, "CT at 3 months or work-up", 4, rule, "consider CT at 3 months, PET/CT or tissue sampling", (3, 3)
+    )
 
 
 def _subsolid(nodule: Nodule, size_mm: int, history: Sequence[Earlier], multiple: bool, rule: str) -> Advice:
@@ -82,7 +86,10 @@ def _subsolid(nodule: Nodule, size_mm: int, history: Sequence[Earlier], multiple
     solid_mm = rounded(nodule.solid_long_mm, 0)
     if part_solid and history:
         before = history[0].nodule
-        if before.kind is NoduleType.GROUND_GLASS or solid_mm - rounded(before.solid_long_mm or solid_mm, 0) >= GROWTH_MM:
+        if (
+            before.kind is NoduleType.GROUND_GLASS
+            or solid_mm - rounded(before.solid_long_mm or solid_mm, 0) >= GROWTH_MM
+        ):
             return _suspicious(f"{rule}, with a new or growing solid part")
     if size_mm < 6:
         if not multiple:

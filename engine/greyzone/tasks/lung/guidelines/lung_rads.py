@@ -58,7 +58,9 @@ def _before_4x(nodule: Nodule, history: Sequence[Earlier], new: bool) -> Advice:
         return advice_for(*_FIXED_BY_FEATURE[nodule.feature])
     if nodule.feature is Feature.AIRWAY_SEGMENTAL:
         if history:
-            return advice_for("4B", "Segmental or proximal airway nodule that persists", "Refer, usually for bronchoscopy.")
+            return advice_for(
+                "4B", "Segmental or proximal airway nodule that persists", "Refer, usually for bronchoscopy."
+            )
         return advice_for("4A", "Segmental or proximal airway nodule")
     grew = bool(history) and _grew(nodule.mean_mm, history, "mean_mm")
     if nodule.feature is Feature.JUXTAPLEURAL and nodule.kind is NoduleType.SOLID and _size(nodule) < 10 and not grew:
@@ -77,7 +79,11 @@ def _band(prefix: str, size_mm: Decimal, cuts_mm: Sequence[int], categories: Seq
     if place == 0:
         span = f"under {cuts_mm[0]} mm"
     else:
-        span = f"{cuts_mm[-1]} mm or more" if place == len(cuts_mm) else f"{cuts_mm[place - 1]} to under {cuts_mm[place]} mm"
+        span = (
+            f"{cuts_mm[-1]} mm or more"
+            if place == len(cuts_mm)
+            else f"{cuts_mm[place - 1]} to under {cuts_mm[place]} mm"
+        )
     return advice_for(categories[place], f"{prefix} {size_mm} mm: {span}")
 
 
@@ -129,7 +135,9 @@ def _followed(nodule: Nodule, history: Sequence[Earlier], grew: bool) -> Advice:
     ):
         advice = _band("New or growing solid part,", rounded(nodule.solid_mean_mm, 1), (4,), ("4A", "4B"))
     elif grew:
-        advice = replace(_by_size(nodule), notes=("Only the ground-glass part grew. Greyzone's policy: classify by size.",))
+        advice = replace(
+            _by_size(nodule), notes=("Only the ground-glass part grew. Greyzone's policy: classify by size.",)
+        )
     elif _size(nodule) - _size(history[0].nodule) > GROWTH_MM:
         note = "Greyzone's policy proposes slow growth from the measurements alone; confirm it or override."
         advice = advice_for("4B", f"Slow growth: {_size(history[0].nodule)} to {_size(nodule)} mm", note)

@@ -1,0 +1,206 @@
+"""Every action, declared once: its menu, caption, key, effect, and when it is available or ticked."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from greyzone.domain.records import LabelKind, Verdict
+from greyzone.imaging.geometry import PLANES
+from greyzone.tasks.registry import TASKS
+from greyzone_app import theme
+from greyzone_app.screens.study_commands import StudyCommands
+from greyzone_app.state.app import AppState
+from greyzone_app.state.viewport import Tool
+
+
+class Navigation(Protocol):
+    def show_worklist(self) -> None: ...
+    def show_shortcuts(self) -> None: ...
+    def close(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Command:
+    key: str
+    menu: str
+    """Levels are joined by "/"."""
+    text: str
+    shortcut: str
+    run: Callable[[], object]
+    available: Callable[[], object] = lambda: True
+    ticked: Callable[[], bool] | None = None
+    brief: str = ""
+    """Its caption on a button, where `text` is too long."""
+
+
+def commands(state: AppState, window: Navigation, study: StudyCommands) -> Iterator[Command]:
+    review, viewport, editor, preferences = state.review, state.viewport, state.editor, state.context.preferences
+
+    def reviewing() -> bool:
+        return review.is_open
+
+    def selected() -> bool:
+        return review.selected is not None
+
+    def marking() -> bool:
+        return review.is_open and review.task.needs_mark
+
+    def comparing() -> bool:
+        return len(review.visits) > 1
+
+    def toggle(name: str, text: str, shortcut: str, brief: str, available: Callable[[], bool] = reviewing) -> Command:
+        def ticked() -> bool:
+            return getattr(viewport, name)
+
+        return Command(
+            name, "View", text, shortcut, lambda: viewport.set(**{name: not ticked()}), available, ticked, brief
+        )
+
+    def choice(
+        key: str, menu: str, shortcut: str, name: str, value: object, available: Callable[[], bool] = reviewing
+    ) -> Command:
+        return Command(
+            key,
+            menu,
+            key,
+            shortcut,
+            lambda: viewport.set(**{name: value}),
+            available,
+            lambda: getattr(viewport, name) == value,
+        )
+
+    yield Command("folder", "File", "Import a folder…", "Ctrl+O", study.import_folder)
+    yield Command("files", "File", "Import files…", "Ctrl+Shift+O", study.import_files)
+    yield Command("demo", "File", "Open the demo", "", study.open_demo)
+    yield Command("reader", "File", "Reader's name…", "", study.name_reader)
+    yield Command("quit", "File", "Quit", "Ctrl+Q", window.close)
+
+    yield Command("worklist", "Study", "Worklist", "W", window.show_worklist, reviewing)
+    yield Command("finish", "Study", "Done and next", "D", editor.finish, reviewing, brief="Done and next (D)")
+    yield Command("clear", "Study", "Nothing to mark", "0", editor.state_clear, marking, brief="No nodules (0)")
+    yield Command("date", "Study", "Correct the date…", "", study.correct_date)
+    yield Command("link", "Study", "Link to a patient…", "", study.link)
+    yield Command("unlink", "Study", "Unlink from this patient", "", study.unlink)
+    for name, task in TASKS.items():
+        yield Command(f"task {name}", "Study/Read as", task.wording.title, "", partial(study.switch_task, name))
+
+    yield Command("undo", "Finding", "Undo", "Ctrl+Z", editor.undo, reviewing)
+    for verdict, key in zip(Verdict, ("N", "U", "P", "X", "Shift+X"), strict=True):
+        brief = f"{verdict.capitalize()} ({key})"
+        yield Command(
+            verdict, "Finding", f"Label as {verdict}", key, partial(editor.label, verdict), selected, brief=brief
+        )
+    for verdict in (Verdict.NEGATIVE, Verdict.POSITIVE):
+        record = partial(editor.label, verdict, LabelKind.OUTCOME)
+        yield Command(
+            f"outcome {verdict}", "Finding/Pathology or follow-up outcome", verdict.capitalize(), "", record, selected
+        )
+    yield Command(
+        "confirm",
+        "Finding",
+        "Confirm the proposals",
+        "F",
+        editor.confirm_proposals,
+        selected,
+        brief="Confirm proposals (F)",
+    )
+    yield Command("accept", "Finding", "Accept what is provisional", "A", editor.accept, selected, brief="Accept (A)")
+    yield Command("insist", "Finding", "Outline anyway", "I", editor.insist, marking, brief="Outline anyway (I)")
+    yield Command("delete", "Finding", "Delete", "Del", editor.delete, selected)
+    yield Command("next", "Finding", "Next finding", ".", partial(review.select_next, 1), reviewing)
+    yield Command("previous", "Finding", "Previous finding", ",", partial(review.select_next, -1), reviewing)
+
+    for tool in Tool:
+        yield choice(tool, "Tools", tool[0], "tool", tool, marking if tool is Tool.OUTLINE else reviewing)
+    yield Command("mark", "Tools", "Outline at the crosshair", "Shift+O", state.mark_at_crosshair, marking)
+    yield Command("larger", "Tools", "Larger brush", "]", partial(viewport.resize_brush, 1.25), reviewing)
+    yield Command("smaller", "Tools", "Smaller brush", "[", partial(viewport.resize_brush, 0.8), reviewing)
+
+    yield toggle("three_planes", "Three planes", "T", "3 planes")
+    yield toggle("three_d", "3D view", "V", "3D")
+    yield toggle("slab", "Thick-slab MIP", "M", "MIP")
+    yield toggle("show_outlines", "Outlines and crosshair", "H", "")
+    yield toggle("linked", "Link the visits", "L", "Link", comparing)
+    yield Command(
+        "anchor", "View", "Align the visits at their crosshairs", "Ctrl+L", state.align_at_crosshairs, comparing
+    )
+    yield Command(
+        "register",
+        "View",
+        "Align the visits automatically",
+        "",
+        partial(editor.align_at_crosshairs, automatic=True),
+        comparing,
+    )
+    for axis, plane in enumerate(PLANES):
+        yield choice(plane.capitalize(), "View/Plane", f"F{axis + 2}", "axis", axis)
+    for index in range(4):
+        yield Command(
+            f"preset {index}",
+            "View/Window",
+            f"Window preset {index + 1}",
+            str(index + 1),
+            partial(viewport.choose_preset, index),
+            reviewing,
+        )
+    for text, key, slices in (
+        ("Next slice", "Up", 1),
+        ("Previous slice", "Down", -1),
+        ("Ten slices on", "PgUp", 10),
+        ("Ten slices back", "PgDown", -10),
+    ):
+        yield Command(text, "View/Move", text, key, partial(viewport.scroll_active, slices), reviewing)
+    for text, key, factor in (("Zoom in", "+", 1.4), ("Zoom out", "-", 1 / 1.4)):
+        yield Command(text, "View/Move", text, key, partial(viewport.zoom_at_crosshair, factor), reviewing)
+    yield Command("reset", "View", "Reset the view and clear rulers", "Space", viewport.reset, reviewing)
+
+    def hidden() -> bool:
+        return preferences.hide_calls
+
+    yield Command("strategy", "Calls", "Switch between sensitive and specific", "S", state.switch_strategy)
+    yield Command(
+        "hide",
+        "Calls",
+        "Hide each call until I have labelled",
+        "",
+        lambda: preferences.set_hide_calls(not hidden()),
+        ticked=hidden,
+    )
+    yield Command("shortcuts", "Help", "Keys and mouse", "F1", window.show_shortcuts)
+
+
+class Actions(dict[str, QAction]):
+    def __init__(self, window: QMainWindow, declared: list[Command]) -> None:
+        super().__init__()
+        self.declared = declared
+        menus: dict[str, QMenu] = {}
+        for command in declared:
+            top, _, inner = command.menu.partition("/")
+            if top not in menus:
+                menus[top] = window.menuBar().addMenu(f"&{top}")
+            if command.menu not in menus:
+                menus[command.menu] = menus[top].addMenu(inner)
+            action = self[command.key] = menus[command.menu].addAction(command.text)
+            action.setShortcut(QKeySequence(command.shortcut))
+            action.setAutoRepeat(command.menu == "View/Move" or command.shortcut in "[]")
+            action.setIconText(command.brief or command.text)
+            action.setToolTip(f"{command.text} ({command.shortcut})" if command.shortcut else command.text)
+            action.setCheckable(command.ticked is not None or command.key in list(Verdict))
+            action.triggered.connect(partial(self._run, command))
+        for verdict in (Verdict.NEGATIVE, Verdict.UNSURE, Verdict.POSITIVE):
+            self[verdict].setIcon(theme.flag_icon(verdict))
+        self.refresh()
+
+    def refresh(self) -> None:
+        for command in self.declared:
+            self[command.key].setEnabled(bool(command.available()))
+            if command.ticked:
+                self[command.key].setChecked(command.ticked())
+
+    def _run(self, command: Command, *_: object) -> None:
+        command.run()
+        self.refresh()

@@ -1,0 +1,72 @@
+"""The Review screen: visits side by side, the findings, the card, and the reader's label."""
+
+from collections.abc import Mapping
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QSizePolicy, QSplitter
+
+from greyzone.domain.records import Finding, LabelKind, Verdict
+from greyzone_app.screens.finding_card import FindingCard
+from greyzone_app.screens.findings_table import FindingsTable
+from greyzone_app.screens.visit_bar import VisitBar
+from greyzone_app.screens.widgets import action_button, column, holding, label, row
+from greyzone_app.state.app import AppState
+from greyzone_app.viewer.grid import PaneGrid
+
+_PANEL_CHARACTERS = 62
+
+
+class ReviewScreen(QSplitter):
+    def __init__(self, state: AppState, actions: Mapping[str, QAction]) -> None:
+        super().__init__()
+        self._review, self._actions = state.review, actions
+        self.panes = PaneGrid(state.review, state.viewport, state.editor, state.volume_view)
+        self.panes.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.card = FindingCard(state.review, state.editor, actions)
+        self.table = FindingsTable(state.review)
+        self.category, self._advice = label(tone="title"), label(wrap=True)
+        self.labelled = label(tone="quiet", wrap=True)
+        self._confirm, self._clear = action_button(actions["confirm"]), action_button(actions["clear"])
+        verdicts = [action_button(actions[verdict]) for verdict in (Verdict.NEGATIVE, Verdict.UNSURE, Verdict.POSITIVE)]
+        last_row = row(self._confirm, self._clear, action_button(actions["finish"], primary=True))
+        self._exam = holding(column(self.category, self._advice, margin=8, spacing=0))
+        panel = holding(
+            column(
+                self._exam, self.table, self.card, column(self.labelled, row(*verdicts), last_row, margin=8), spacing=0
+            )
+        )
+        panel.setMinimumWidth(_PANEL_CHARACTERS * self.fontMetrics().averageCharWidth())
+        self.addWidget(holding(column(VisitBar(state.review, state.viewport), self.panes, spacing=0)))
+        self.addWidget(panel)
+        self.setStretchFactor(0, 1)
+        self.setChildrenCollapsible(False)
+        state.review.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        review = self._review
+        if not review.is_open:
+            return
+        exam, finding, study = review.snapshot.exams[review.study.id], review.selected, review.study
+        marked = any(not f.dismissed for f in review.chart.findings_in(study.id))
+        clear = f"No {review.task.wording.finding}s, as you stated" if study.stated_clear and not marked else ""
+        self.category.setText(exam.category.caption or clear)
+        self.category.setVisible(bool(self.category.text()))
+        self._advice.setText(exam.advice)
+        self._advice.setVisible(bool(exam.advice))
+        self._exam.setVisible(bool(self.category.text() or exam.advice))
+        self.labelled.setText(self._labels_of(finding) if finding else "")
+        own = finding and finding.opinion_of(review.context.desk.reader)
+        for verdict in Verdict:
+            self._actions[verdict].setChecked(bool(own and own.verdict is verdict))
+        self._confirm.setVisible(bool(finding and review.assessment(finding).confirmable))
+        self._clear.setVisible(review.task.needs_mark and not marked)
+
+    def _labels_of(self, finding: Finding) -> str:
+        reader = self._review.context.desk.reader
+        own = finding.opinion_of(reader)
+        parts = [f"Your label: {own.verdict if own else 'none yet'}"]
+        # Another reader's opinion would unblind this one as surely as the call.
+        if own or not self._review.context.preferences.hide_calls:
+            others = (other for other in finding.labels if other is not own)
+            parts += [f"{'Outcome' if x.kind is LabelKind.OUTCOME else x.reader}: {x.verdict}" for x in others]
+        return " · ".join(parts)
