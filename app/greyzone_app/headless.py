@@ -26,7 +26,8 @@ def demo(screenshot: Path) -> int:
             _settle(window)
             review = window.state.review
             print(
-                f"{study.name}, {study.date}: {study.description}. {review.snapshot.exams[study.study_id].category.caption}"
+                f"{study.name}, {study.date}: {study.description}. "
+                f"{review.snapshot.exams[study.study_id].category.caption}"
             )
             for finding in review.chart.findings_in(study.study_id):
                 found = review.assessment(finding)
@@ -58,14 +59,13 @@ def _settle(window: MainWindow) -> None:
     context, deadline = window.state.context, time.monotonic() + _PATIENCE_S
     problems: list[object] = []
     sys.excepthook = lambda _, error, __: problems.append(error)
-    with_problems = [signal.connect(problems.append) for signal in (context.crashed, context.warned)]
+    for signal in (context.crashed, context.warned):
+        signal.connect(problems.append)
     while not problems and not context.idle:
         time.sleep(0.005)
         QApplication.processEvents()
         if time.monotonic() > deadline:
             problems.append("it took too long")
-    for connection in with_problems:
-        context.disconnect(connection)
     sys.excepthook = sys.__excepthook__
     if problems:
         raise Refusal(f"The demo failed: {problems[0]!r}")

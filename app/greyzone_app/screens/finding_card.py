@@ -46,10 +46,17 @@ class FindingCard(QScrollArea):
         if shown == self._shown:
             return
         self._shown, scrolled = shown, self.verticalScrollBar().value()
+        focused = self.window().focusWidget()
+        field_name = focused.objectName() if isinstance(focused, Choice) and self.isAncestorOf(focused) else ""
+        if focused and self.isAncestorOf(focused):
+            # Left to itself, Qt would pass the focus to a text field, which swallows the one-key commands.
+            self.window().setFocus()
         if old := self.takeWidget():
             old.deleteLater()
         self.setWidget(holding(column(*(self._parts(finding) if review.is_open else ()), None, margin=8)))
         self.verticalScrollBar().setValue(scrolled)
+        if field_name and (field := self.findChild(Choice, field_name)):
+            field.setFocus()
 
     def _parts(self, finding: Finding | None) -> Iterator[QWidget]:
         review = self._review

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QSizePolicy, QSplitter
+from PySide6.QtWidgets import QSplitter
 
 from greyzone.domain.records import Finding, LabelKind, Verdict
 from greyzone_app.screens.finding_card import FindingCard
@@ -21,7 +21,6 @@ class ReviewScreen(QSplitter):
         super().__init__()
         self._review, self._actions = state.review, actions
         self.panes = PaneGrid(state.review, state.viewport, state.editor, state.volume_view)
-        self.panes.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.card = FindingCard(state.review, state.editor, actions)
         self.table = FindingsTable(state.review)
         self.category, self._advice = label(tone="title"), label(wrap=True)
@@ -36,7 +35,9 @@ class ReviewScreen(QSplitter):
             )
         )
         panel.setMinimumWidth(_PANEL_CHARACTERS * self.fontMetrics().averageCharWidth())
-        self.addWidget(holding(column(VisitBar(state.review, state.viewport), self.panes, spacing=0)))
+        viewer = column(VisitBar(state.review, state.viewport), spacing=0)
+        viewer.addWidget(self.panes, stretch=1)
+        self.addWidget(holding(viewer))
         self.addWidget(panel)
         self.setStretchFactor(0, 1)
         self.setChildrenCollapsible(False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from greyzone.domain.records import Series, Study
 from greyzone.domain.visits import slice_mm
@@ -24,6 +24,7 @@ class VisitBar(QWidget):
         self._strip.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._link, self._notices = label(tone="quiet"), label(tone="warning", wrap=True)
         self.setLayout(column(row(self._strip, self._link), self._notices, margin=4, spacing=2))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         review.changed.connect(self._refresh)
         viewport.changed.connect(self._show_link)
 
@@ -86,7 +87,7 @@ class VisitBar(QWidget):
             whose + notice for notice in visit.notices if not whose or notice not in self._review.visits[0].notices
         )
         if visit.alignment and visit.alignment.doubt:
-            yield f"{whose}Not linked. {visit.alignment.doubt} To link by hand, point at one landmark in each and press Ctrl+L."
+            yield f"{whose}{visit.alignment.doubt} To link by hand, point at one landmark in each and press Ctrl+L."
 
     def _show_link(self) -> None:
         others = self._review.visits[1:]

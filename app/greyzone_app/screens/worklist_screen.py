@@ -79,7 +79,9 @@ class WorklistScreen(QWidget):
         return self._model.rows[place] if place >= 0 else None
 
     def _table(self) -> QTableView:
-        table = QTableView(alternatingRowColors=True, showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        table = QTableView(showGrid=False, wordWrap=False)
+        table.setAlternatingRowColors(True)
+        table.setTabKeyNavigation(False)
         table.setModel(self._model)
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)

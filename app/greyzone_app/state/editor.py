@@ -132,8 +132,7 @@ class Editor(QObject):
     def undo(self) -> None:
         def tell(undone: str | None) -> None:
             self._context.told.emit(f"Undone: {undone}." if undone else "There is nothing to undo for this patient.")
-            if self._review.selected is None:
-                self._review.select_next(1)
+            self._review.select_any()
 
         self._do(reviewing.undo, tell)
 

@@ -43,7 +43,7 @@ class Preparation(QObject):
 
         def show(_: None) -> None:
             self._context.patient_changed.emit(chart.patient.id)
-            self._review.refresh(lambda: self._review.selected or self._review.select_next(1))
+            self._review.refresh(self._review.select_any)
 
         self._context.told.emit("Outlining…")
         self._context.analysis.run(work, show)

@@ -79,7 +79,10 @@ class Review(QObject):
 
     def accuracy(self) -> str:
         negative, unsure, positive = self.card.measured["strategies"][self.context.preferences.strategy]["recalls"]
-        return f"Tested on {self.card.measured_on}, it matched {positive:.0%} of positive, {unsure:.0%} of unsure and {negative:.0%} of negative labels."
+        return (
+            f"In testing it matched {positive:.0%} of positive, {unsure:.0%} of unsure and {negative:.0%} of "
+            "negative labels."
+        )
 
     def is_provisional(self, lesion_id: int) -> bool:
         """Whether any visit in view has something of this lesion that the reader could accept."""
@@ -168,6 +171,10 @@ class Review(QObject):
         self._announce()
         if go_to and self.selected:
             self.chosen.emit(self.selected)
+
+    def select_any(self) -> None:
+        if self.selected is None:
+            self.select_next(1)
 
     def select_next(self, step: int) -> None:
         if lesions := self.lesions():

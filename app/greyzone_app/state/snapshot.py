@@ -27,7 +27,8 @@ class Snapshot:
 def take_snapshot(desk: Desk, patient_id: int, visits: Sequence[Visit], known: Mapping[int, Sample]) -> Snapshot:
     chart = desk.chart(patient_id)
     exams = {study.id: assess(chart, study) for study in chart.studies}
-    samples, pictures = {}, {}
+    samples: dict[int, Sample] = {}
+    pictures = {}
     for visit in visits:
         if (source := visit.source) is None:
             continue

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from greyzone.domain.errors import Refusal
+from greyzone.domain.worklist import Flag
 from greyzone.imaging.geometry import Array
 from greyzone.imaging.volume import Volume
 from greyzone_app import theme
@@ -24,7 +25,7 @@ class VolumeView(QObject):
         self._review, self._viewport = review, viewport
         self._process: RenderProcess | None = None
         self._volume: Volume | None = None
-        self._findings: list[tuple[int, int, str | None]] = []
+        self._findings: list[tuple[int, int, Flag | None]] = []
         self._drawn: object = None
         self._busy = self._unavailable = False
         self._turn_degrees, self._zoom, self._size = (0.0, 10.0), 1.0, (0, 0)
@@ -58,7 +59,8 @@ class VolumeView(QObject):
         if process := self._process:
             ids = [finding_id for finding_id, _, _ in self._findings]
             self._review.context.drawing.run(
-                lambda: process.call("finding_at", x, y), lambda place: place is None or self._review.select(ids[place])
+                lambda: process.call("finding_at", x, y),
+                lambda place: None if place is None else self._review.select(ids[place]),
             )
 
     def close(self) -> None:

@@ -48,7 +48,7 @@ class Volume:
     def upright(self) -> Self:
         """A view of the same voxels whose axes run closest to superior, posterior and left."""
         order, flips = self.geometry.upright_axes()
-        voxels = np.flip(self.voxels.transpose(order), [axis for axis in range(3) if flips[axis]])
+        voxels = np.flip(self.voxels.transpose(order), tuple(np.flatnonzero(flips).tolist()))
         return replace(self, voxels=voxels, geometry=self.geometry.reoriented(order, flips))
 
     def cropped(self, box: Box) -> Self:

@@ -6,11 +6,10 @@ import what they need.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, Self
 
 from greyzone.domain.assessment import ExamAssessment, WindowPreset
 from greyzone.domain.calls import Call
-from greyzone.domain.errors import CannotAssess
 from greyzone.domain.marks import Mark
 from greyzone.domain.records import Chart, Measurements, Presence, Study
 from greyzone.domain.scans import Identity, SeriesSummary
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 
     from greyzone.learning.scoring import Inputs, ScoreNetwork
 
+_NOTABLE_EFFECT = 0.15
+
 
 @dataclass(frozen=True, slots=True)
 class Wording:
@@ -36,7 +37,6 @@ class Wording:
     meaning: str
     """What a call stands for."""
     calls: Mapping[Call, str]
-    mask_labels: Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,17 @@ class Explanation:
     drivers: tuple[tuple[str, float], ...]
     plausible_range: tuple[float, float] | None = None
 
+    @classmethod
+    def of(
+        cls, words: Sequence[str], effects: Sequence[float], plausible_range: tuple[float, float] | None = None
+    ) -> Self:
+        """Keeps the strongest three effects that are large enough to mention."""
+        strongest = sorted(zip(words, effects, strict=True), key=lambda driver: -abs(driver[1]))[:3]
+        return cls(
+            tuple((said, round(effect, 2)) for said, effect in strongest if abs(effect) >= _NOTABLE_EFFECT),
+            plausible_range,
+        )
+
 
 @dataclass(frozen=True)
 class DemoScan:
@@ -59,16 +70,6 @@ class DemoScan:
     identity: Identity
     marks: tuple[Mark, ...] = ()
     patient_answers: Mapping[str, str] = field(default_factory=dict)
-
-
-def check_basics(volume: Volume, modality: str, wanted: str) -> None:
-    """The refusals that every task shares. Plain volume files state no modality, and pass that test."""
-    if volume.acquisition.modality not in ("", modality):
-        raise CannotAssess(f"this series is {volume.acquisition.modality}, not {wanted}.")
-    if volume.acquisition.localizer:
-        raise CannotAssess("this series is a localizer.")
-    if volume.unmeasurable:
-        raise CannotAssess(f"{volume.unmeasurable}.")
 
 
 class Task(Protocol):

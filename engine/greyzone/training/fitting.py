@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,7 +61,10 @@ def fit_udm(network: ScoreNetwork, cases: Cases, recipe: Recipe) -> None:
     network.prepare(cases.inputs)
     cases, thresholds = cases.to(device), udm.UdmThresholds().to(device)
     network.to(device).train()
-    groups = [{"params": list(network.parameters())}, {"params": [thresholds.predictive], "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [
+        {"params": list(network.parameters())},
+        {"params": [thresholds.predictive], "weight_decay": 0.0},
+    ]
     optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
     batches = max(1, len(cases) // recipe.batch_size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, recipe.epochs * batches)

@@ -78,6 +78,7 @@ def read_sample(model: CallModel, task: Task, sample: Sample) -> Reading:
 def sample_for_row(task: Task, row: Row, scan: Scan | None) -> Sample | None:
     """None for a row whose study still needs marking."""
     if scan is None:
+        task.measure(Sample.of_facts(row.facts))  # Refuses figures that no person has, as in the wrong unit.
         return with_person(Sample.of_facts(row.facts), row.age_years, row.sex)
     volume, who = scan.volume, scan.identity
     if row.mask:

@@ -83,7 +83,7 @@ def import_cohort(desk: Desk, table: Path, task: Task, report: ImportReport, pro
         if case.problem:
             report.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {case.problem}"))
             continue
-        reading = case.sample and analysis.read_sample(model, task, case.sample)
+        reading = analysis.read_sample(model, task, case.sample) if case.sample else None
         with desk.database.transaction():
             filed = _file(desk, task, case)
             report.count(filed, _named(case.row), is_new=_record(desk, filed, case.row, reading))

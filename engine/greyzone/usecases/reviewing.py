@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from greyzone.domain.assessment import Subject
 from greyzone.domain.errors import Refusal
-from greyzone.domain.records import Chart, Finding, LabelKind, Study, Verdict
+from greyzone.domain.records import Chart, Finding, LabelKind, Presence, Verdict
 from greyzone.tasks.registry import TASKS
 from greyzone.tasks.sample import Sample
 from greyzone.usecases.desk import Desk
@@ -38,7 +38,10 @@ def note_calls_seen(desk: Desk, findings: list[Finding]) -> None:
 
 def delete(desk: Desk, patient_id: int, finding_id: int) -> None:
     with desk.act(patient_id, "delete a finding") as action:
-        action.delete_finding(finding_id)
+        _, finding = current(desk, patient_id, finding_id)
+        action.delete_finding(finding.id)
+        # Else tracking would find it again from another visit.
+        action.match(finding.lesion_id, finding.study_id, Presence.UNMATCHED, accepted=True)
 
 
 def answer(desk: Desk, patient_id: int, subject: Subject, subject_id: int, answers: Mapping[str, str]) -> None:
@@ -66,11 +69,11 @@ def finish(desk: Desk, patient_id: int, study_id: int) -> None:
         action.answer(Subject.STUDY, study_id, "reviewed", "yes")
 
 
-def switch_task(desk: Desk, patient_id: int, study: Study, task: str) -> None:
+def switch_task(desk: Desk, patient_id: int, study_id: int, task: str) -> None:
     with desk.act(patient_id, f"switch a study to the {task} task", undoable=False):
-        if desk.chart(patient_id).findings_in(study.id):
+        if desk.chart(patient_id).findings_in(study_id):
             raise Refusal("The task cannot be switched while the study has findings. Delete them first.")
-        catalogue.set_task(desk.database, study.id, task)
+        catalogue.set_task(desk.database, study_id, task)
 
 
 def undo(desk: Desk, patient_id: int) -> str | None:

@@ -1,5 +1,7 @@
 """Looks for each lesion of one visit at another, and stores what it finds as provisional."""
 
+from itertools import permutations
+
 from greyzone.domain.assessment import Subject
 from greyzone.domain.records import Chart, Finding, Presence
 from greyzone.imaging.alignment import Alignment
@@ -14,7 +16,6 @@ def track(desk: Desk, current: OpenSeries, other: OpenSeries, alignment: Alignme
     """Both ways between two visits. `alignment` maps `current` into `other`; a doubted one matches nothing."""
     if alignment.doubt:
         return
-    # Earlier visits first, so that a lesion keeps the number that it was reported under.
     for source, target, mapping in ((other, current, alignment.inverse()), (current, other, alignment)):
         for finding in desk.chart(current.patient_id).findings_in(source.study_id):
             if finding.series_id == source.series_id:
@@ -47,15 +48,19 @@ def _track_one(desk: Desk, finding: Finding, target: OpenSeries, alignment: Alig
             found_id, _ = action.add_finding(target.series_id, read_in_study(desk, chart, study, sighting.sample))
             action.answer(Subject.FINDING, found_id, "tracked", "yes")
             action.match(finding.lesion_id, study.id, found_id, accepted=False)
-        elif sum(other.lesion_id == marked.lesion_id for other in chart.findings) == 1 and not _settled(
-            chart, marked, finding
-        ):
-            action.match(finding.lesion_id, study.id, marked.id, accepted=False)
+        elif joining := _joining(chart, finding, marked):
+            newer, older = joining
+            action.match(older.lesion_id, newer.study_id, newer.id, accepted=False)
         elif not known:
             action.match(finding.lesion_id, study.id, Presence.UNMATCHED, accepted=False)
 
 
-def _settled(chart: Chart, marked: Finding, source: Finding) -> bool:
-    """Whether the reader has already said that `marked` is not at the visit of `source`."""
-    absence = chart.absences.get((marked.lesion_id, source.study_id))
-    return absence is not None and not absence.provisional
+def _joining(chart: Chart, first: Finding, second: Finding) -> tuple[Finding, Finding] | None:
+    """Of two findings that look like one lesion, which should take the other's number, where either may."""
+    for newer, older in permutations(sorted((first, second), key=lambda finding: -finding.number)):
+        alone = sum(other.lesion_id == newer.lesion_id for other in chart.findings) == 1
+        absences = (chart.absences.get((a.lesion_id, b.study_id)) for a, b in ((newer, older), (older, newer)))
+        denied = any(said and not said.provisional and said.presence is not Presence.UNMATCHED for said in absences)
+        if alone and not denied and not chart.lesion_at(older.lesion_id, newer.study_id):
+            return newer, older
+    return None

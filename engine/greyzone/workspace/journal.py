@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from greyzone.domain.assessment import Subject
 from greyzone.domain.records import Finding, LabelKind, Measurements, Presence, Score, Verdict
@@ -97,7 +98,7 @@ class Action:
         )
 
 
-def _append_action(database: Database, patient_id: int | None, reader: str, description: str, **more: int) -> int:
+def _append_action(database: Database, patient_id: int | None, reader: str, description: str, **more: Any) -> int:
     time = datetime.now(UTC).isoformat(timespec="seconds")
     return database.insert("actions", patient_id=patient_id, reader=reader, time=time, description=description, **more)
 

@@ -34,5 +34,5 @@ def refine_deformable(
 
 def folded_share(alignment: Alignment) -> float:
     """The share of the field's nodes where the map turns inside out."""
-    by_index = np.stack(np.gradient(alignment.displacement_mm, axis=(0, 1, 2)), axis=-1)
+    by_index = np.stack([np.gradient(alignment.displacement_mm, axis=axis) for axis in range(3)], axis=-1)
     return float((np.linalg.det(alignment.affine[:3, :3] + by_index @ alignment.grid.inverse[:3, :3]) <= 0).mean())

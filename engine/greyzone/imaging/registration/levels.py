@@ -91,9 +91,12 @@ class Comparison:
     def covered(self, mapped_lps_mm: Tensor) -> Tensor:
         return (self.sampler.unit(mapped_lps_mm.detach()).abs() <= 1).all(-1).float()
 
+    def moving_at(self, mapped_lps_mm: Tensor) -> Tensor:
+        return self.sampler.read(self.moving, self.sampler.unit(mapped_lps_mm))[..., 0]
+
     def correlation(self, mapped_lps_mm: Tensor) -> Tensor:
         """Over the points that land inside the moving image. Leading axes are separate candidates."""
-        found = self.sampler.read(self.moving, self.sampler.unit(mapped_lps_mm))[..., 0]
+        found = self.moving_at(mapped_lps_mm)
         inside = self.covered(mapped_lps_mm)
         count = inside.sum(-1, keepdim=True).clamp(min=1)
         first, second = (inside * (v - (v * inside).sum(-1, keepdim=True) / count) for v in (self.values, found))

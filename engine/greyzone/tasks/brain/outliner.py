@@ -17,6 +17,8 @@ WINDOW_TIP_DEGREES = 12.0
 """How far the training crops' forward axis is tipped down from the template's."""
 _TURNS_DEGREES = np.array([[0, 0, 0], [6, 4, 0], [-6, 0, 4], [0, -4, -4], [3, -4, 4], [-3, 4, -4]])
 _CENTRING_PASSES = 2
+_INSIDE_ABOVE = 0.44
+"""Chosen on validation patients, so that volumes are unbiased."""
 
 
 def build_network() -> nn.Module:
@@ -29,8 +31,8 @@ def normalised(values: Array) -> Array:
     return ((values - middle) / max(bright - middle, 1e-6) / 2).clip(-4, 3).astype(np.float32)
 
 
-def hippocampus_likelihood(volume: Volume, window: Geometry, grid: Geometry, network: nn.Module) -> Array:
-    """The chance that each voxel of `grid` is hippocampus. `window` need only be near it, with true millimetres."""
+def outline_hippocampus(volume: Volume, window: Geometry, grid: Geometry, network: nn.Module) -> Array:
+    """A mask on `grid`. `window` need only be near it, with true millimetres."""
     centre = window.centre_lps_mm
     for _ in range(_CENTRING_PASSES):
         window = Geometry.centred(WINDOW_SHAPE, centre, window.steps_lps_mm)
@@ -40,7 +42,8 @@ def hippocampus_likelihood(volume: Volume, window: Geometry, grid: Geometry, net
     turns = Rotation.from_euler("xyz", _TURNS_DEGREES, degrees=True).as_matrix()
     views = [Geometry.centred(WINDOW_SHAPE, centre, turn @ window.steps_lps_mm) for turn in turns]
     likelihoods = zip(_likelihoods(volume, views, network), views, strict=True)
-    return np.mean([resample(likelihood, view, grid, outside=0) for likelihood, view in likelihoods], axis=0)
+    inside = np.mean([resample(likelihood, view, grid, outside=0) for likelihood, view in likelihoods], axis=0)
+    return largest_part(inside > _INSIDE_ABOVE)
 
 
 def _likelihoods(volume: Volume, windows: list[Geometry], network: nn.Module) -> Array:

@@ -67,7 +67,11 @@ class Adviser:
         elif self.setting == "bts":
             risk = self.brock(finding)
             advice = bts.bts(
-                nodule, history, age_years=study.age_years, brock_risk=risk and risk.probability, new=course.new
+                nodule,
+                history,
+                age_years=study.age_years,
+                brock_risk=risk.probability if risk else None,
+                new=course.new,
             )
         elif (excluded := self._yes("excluded")) is None:
             return Advice.lacking(name, "whether there is immunosuppression or a known cancer")

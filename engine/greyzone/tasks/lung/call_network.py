@@ -6,14 +6,13 @@ from torch.nn import functional
 
 from greyzone.learning.inference import group_effects
 from greyzone.learning.scoring import Committee, Inputs, ScoreNetwork, Standardise
-from greyzone.tasks.lung.features import GROUP_SIZES
+from greyzone.tasks.lung.features import GROUP_SIZES, describe
+from greyzone.tasks.protocol import Explanation
 
 RATED_ATTRIBUTES = ("subtlety", "calcification", "sphericity", "margin", "lobulation", "spiculation", "texture")
 """Outputs 2 onwards, after the score and the mean rating: the LIDC readers' other ratings."""
 _FIGURES = sum(GROUP_SIZES.values())
 _APPEARANCE = 16
-_GROUP_WORDS = ("size", "density", "calcification", "shape", "margin", "surrounding lung", "scan quality", "texture")
-_NOTABLE_EFFECT = 0.15
 
 
 class NoduleNetwork(ScoreNetwork):
@@ -54,11 +53,10 @@ class NoduleNetwork(ScoreNetwork):
         return torch.cat([self.standardise(inputs["figures"]), seen.unflatten(0, (-1, len(patches))).mean(0)], dim=1)
 
 
-def drivers(network: ScoreNetwork, inputs: Inputs) -> tuple[tuple[str, float], ...]:
-    """What moved the score from that of an average nodule, strongest first."""
-    effects = zip(_GROUP_WORDS, group_effects(network, inputs, [*GROUP_SIZES.values(), _APPEARANCE]), strict=True)
-    strongest = sorted(effects, key=lambda effect: -abs(effect[1]))[:3]
-    return tuple((words, round(effect, 2)) for words, effect in strongest if abs(effect) >= _NOTABLE_EFFECT)
+def explain(network: ScoreNetwork, inputs: Inputs) -> Explanation:
+    """What moved the score from that of an average nodule, in words that are true of this one."""
+    effects = group_effects(network, inputs, [*GROUP_SIZES.values(), _APPEARANCE])
+    return Explanation.of([*describe(inputs["figures"][0].numpy()), "its texture"], effects)
 
 
 def _layer(channels: int, width: int, stride: int) -> list[nn.Module]:

@@ -12,6 +12,7 @@ PATCH_PIXELS = 32
 GROUP_SIZES = {"size": 6, "density": 14, "calcification": 6, "shape": 8, "margin": 6, "surroundings": 9, "scan": 3}
 _RINGS_MM = ((0.0, 1.5), (1.5, 3.0), (3.0, 5.0))
 _PATCH_MARGIN_MM = 8.0
+_USUAL_LONG_AXIS_MM = 8.0
 
 
 def call_inputs(sample: Sample) -> dict[str, Array]:
@@ -70,6 +71,21 @@ def _figures(region: Region) -> Array:
     noise_hu = np.median(np.abs(np.diff(rings[2], prepend=rings[2][0])))
     scan = np.log([slice_mm, pixel_mm, noise_hu + 5])
     return np.array([*size, *density, *calcification, *shape, *margin, *surroundings, *scan], np.float32)
+
+
+def describe(figures: Array) -> list[str]:
+    """Words for each group of figures."""
+    size, density, calcification = np.split(figures, np.cumsum(list(GROUP_SIZES.values())))[:3]
+    median_density, share_over_250_hu = density[2], calcification[1] ** 2
+    return [
+        "large size" if np.exp(size[2]) > _USUAL_LONG_AXIS_MM else "small size",
+        "low density" if median_density < _squashed(-450) else "solid density",
+        "calcium density" if share_over_250_hu > 0.02 else "no calcification",
+        "its shape",
+        "its margin",
+        "the lung around it",
+        "slice thickness and noise",
+    ]
 
 
 def _patch(region: Region) -> Array:

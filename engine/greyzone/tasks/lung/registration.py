@@ -43,7 +43,7 @@ def register_chests(fixed: Volume, moving: Volume) -> Alignment:
     for spacing_mm, node_mm, points, steps, step_mm, stiffness in _STAGES:
         ours, theirs = levels[spacing_mm]
         detail = [local_contrast(blurred(volume, 0.6), _NOISE_HU) for volume in (ours, theirs)]
-        comparison = Comparison.of(*detail, _interest(ours) * (np.abs(detail[0].voxels) + 0.3), points)
+        comparison = Comparison.of(detail[0], detail[1], _interest(ours) * (np.abs(detail[0].voxels) + 0.3), points)
         alignment = refine_deformable(
             comparison, alignment, node_mm=node_mm, stiffness=stiffness, steps=steps, step_mm=step_mm
         )

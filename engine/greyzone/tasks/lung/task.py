@@ -16,9 +16,10 @@ from greyzone.imaging.alignment import Alignment
 from greyzone.imaging.geometry import Array
 from greyzone.imaging.volume import Volume
 from greyzone.imaging.windowing import relative_presets
+from greyzone.tasks.checks import check_basics, check_thickness, has_air_in_hu
 from greyzone.tasks.lung import LABEL_WORDS, THIN_SLICE_MM
 from greyzone.tasks.lung.assessment import assess_exam
-from greyzone.tasks.protocol import DemoScan, Explanation, Sighting, Wording, check_basics
+from greyzone.tasks.protocol import DemoScan, Explanation, Sighting, Wording
 from greyzone.tasks.sample import Sample
 
 if TYPE_CHECKING:
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from greyzone.learning.scoring import Inputs, ScoreNetwork
 
 THICKEST_SLICE_MM = 5.0
-_AIR_HU = (-1150, -500)
-_LEAST_AIR_SHARE = 0.005
 _OTHER_BODY_PARTS = ("HEAD", "BRAIN", "SKULL", "SINUS", "PELVIS", "KNEE", "HIP", "FOOT", "HAND", "EXTREMITY")
 _PRESETS = (
     WindowPreset("Lung", -600, 1500),
@@ -50,29 +49,19 @@ class LungTask:
         title="Lung nodules",
         finding="nodule",
         series_rule="the thinnest complete axial CT",
-        scope="Click a nodule, or drag across it. Greyzone assesses the nodules that you mark; it does not search for others.",
+        scope="Click a nodule, or drag across it. Greyzone assesses the nodules you mark, and searches for no others.",
         meaning="How radiologists would rate it from this one scan. Not a probability of cancer.",
         calls={Call.NEGATIVE: "looks benign", Call.UNSURE: "indeterminate", Call.POSITIVE: "looks suspicious"},
-        mask_labels={1: "nodule"},
     )
 
     def check(self, volume: Volume) -> tuple[str, ...]:
         check_basics(volume, self.modality, "a chest CT")
         if (part := volume.acquisition.body_part.upper()) in _OTHER_BODY_PARTS:
             raise CannotAssess(f"this is a CT of the {part.lower()}, not of the chest.")
-        values = volume.survey()
-        if np.mean((values > _AIR_HU[0]) & (values < _AIR_HU[1])) < _LEAST_AIR_SHARE:
-            span = f"{values.min():.4g} to {values.max():.4g}"
-            raise CannotAssess(f"its values ({span}) show no lung or air, so it is not a chest CT in Hounsfield units.")
-        thickness_mm = max(volume.acquisition.thickness_mm or 0, volume.geometry.spacing_mm.max())
-        if thickness_mm > THICKEST_SLICE_MM * 1.01:
-            raise CannotAssess(
-                f"its slices are {thickness_mm:.3g} mm thick or apart; the limit is {THICKEST_SLICE_MM:g} mm."
-            )
-        if thickness_mm > THIN_SLICE_MM * 1.01:
-            return (
-                f"The slices are {thickness_mm:.3g} mm thick. Small nodules measure best at {THIN_SLICE_MM} mm or less.",
-            )
+        if not has_air_in_hu(volume):
+            raise CannotAssess("its values show no lung or air, so it is not a chest CT in Hounsfield units.")
+        if (thickness_mm := check_thickness(volume, THICKEST_SLICE_MM)) > THIN_SLICE_MM * 1.01:
+            return (f"Slices of {thickness_mm:.3g} mm: small nodules measure best at {THIN_SLICE_MM} mm or less.",)
         return ()
 
     def series_rank(self, summary: SeriesSummary) -> tuple[float, ...]:
@@ -89,7 +78,7 @@ class LungTask:
         )
 
     def window_presets(self, volume: Volume) -> Sequence[WindowPreset]:
-        return _PRESETS if volume.survey().min() < _AIR_HU[1] else relative_presets(volume)
+        return _PRESETS if has_air_in_hu(volume) else relative_presets(volume)
 
     def opacities(self, volume: Volume) -> Volume:
         from greyzone.tasks.lung.lungs import vessels_and_bones
@@ -137,9 +126,9 @@ class LungTask:
         return call_inputs(sample)
 
     def explain(self, network: "ScoreNetwork", inputs: "Inputs") -> Explanation:
-        from greyzone.tasks.lung.call_network import drivers
+        from greyzone.tasks.lung.call_network import explain
 
-        return Explanation(drivers(network, inputs))
+        return explain(network, inputs)
 
     def align(self, fixed: Volume, moving: Volume) -> Alignment:
         from greyzone.tasks.lung.registration import register_chests

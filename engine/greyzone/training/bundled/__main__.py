@@ -4,10 +4,16 @@ import argparse
 import logging
 from pathlib import Path
 
-from greyzone.training.bundled import lung_call, lung_outliner
+from greyzone.training.bundled import brain_call, brain_norms, brain_outliner, lung_call, lung_outliner
 from greyzone_resources import MODELS
 
-_RECIPES = {"lung-outline": lung_outliner, "lung-call": lung_call}
+_RECIPES = {
+    "lung-outline": lung_outliner,
+    "lung-call": lung_call,
+    "brain-outline": brain_outliner,
+    "brain-norms": brain_norms,
+    "brain-call": brain_call,
+}
 
 
 def main() -> None:

@@ -67,7 +67,9 @@ class Scenes:
         elif random.random() < 0.4:
             values = values + (values - ndimage.uniform_filter(values, 3)) * random.uniform(0, 1.2)
         values = values + random.standard_normal(values.shape, np.float32) * random.exponential(0.025)
-        return outliner.normalised(values)[None] * np.float32(random.uniform(0.85, 1.15)), mask
+        # Interpolation has softened the mask; left so, it would teach the network to blur its borders.
+        target = (2 * mask - 0.5).clip(0, 1)
+        return outliner.normalised(values)[None] * np.float32(random.uniform(0.85, 1.15)), target
 
     def _smooth_field(self) -> Array:
         knots = self._random.standard_normal((4, 5, 4))

@@ -111,7 +111,8 @@ def _declined(data: Path, network: nn.Module) -> str:
     volume = load_volume(data / "lung-followup" / "baseline.mha").upright()
     lung, vessels = (lung_trials.share_declined(volume, places, network) for places in lidc.lung_and_vessels(volume))
     return (
-        f"In a patient from outside LIDC-IDRI (the elastix test data, with 1.4 mm pixels), it declines {vessels:.0%} of "
+        "In a patient from outside LIDC-IDRI (the elastix test data, with 1.4 mm pixels), it declines "
+        f"{vessels:.0%} of "
         f"100 clicks on vessels and {lung:.0%} of 100 on clear lung."
     )
 
@@ -124,7 +125,10 @@ def _types(nodules: list[lidc.Nodule]) -> str:
     rows = [
         (kind, *(np.sum((rated == place) & (proposed == other)) for other in kinds)) for place, kind in enumerate(kinds)
     ]
-    method = "A rule on density, not the network. Test patients with their reference masks; rows are the readers' mean texture."
+    method = (
+        "A rule on density, not the network. Test patients with their reference masks; rows are the readers' "
+        "mean texture."
+    )
     return f"{method}\n\n{table(('Rated', *(f'Proposed {kind}' for kind in kinds)), rows)}"
 
 
@@ -141,7 +145,9 @@ def _repeatability(data: Path, nodules: list[lidc.Nodule], chests: list[lidc.Che
         differences = np.abs(np.diff(volumes)[:, 0]) / volumes.mean(axis=1)
         rows.append((name, f"{np.median(differences):.0%}", f"{np.sqrt(np.mean(differences**2) / 2):.0%}"))
     method = (
-        f"{len(paired) // 2} nodules that appear in two scans of one patient, {sum(n.row.split == 'train' for n in paired) // 2} "
-        "of them in training patients. The pairing is model-labelled and the interval unknown, so real growth counts as error."
+        f"{len(paired) // 2} nodules that appear in two scans of one patient, "
+        f"{sum(n.row.split == 'train' for n in paired) // 2} "
+        "of them in training patients. The pairing is model-labelled and the interval unknown, so real "
+        "growth counts as error."
     )
     return f"{method}\n\n{table(('Outline', 'Median difference', 'Coefficient of variation'), rows)}"

@@ -70,8 +70,8 @@ class Scenes:
                 click = crop.grid.to_lps(crop.inside.mean(axis=0)) + self._within_mm(2.0)
         hu = hu * random.uniform(0.96, 1.04) + random.standard_normal(hu.shape, np.float32) * random.exponential(14)
         inputs = outliner.network_input(hu, window, Mark(tuple(click), diameter_mm))
-        mirrored = np.flatnonzero(random.random(3) < 0.5)
-        return np.flip(inputs, mirrored + 1), np.flip(target, mirrored), np.array(on_nodule, np.float32)
+        mirrored = tuple(axis for axis in (-3, -2, -1) if random.random() < 0.5)
+        return np.flip(inputs, mirrored), np.flip(target, mirrored), np.array(on_nodule, np.float32)
 
     def _within_mm(self, radius_mm: float) -> Array:
         direction = self._random.standard_normal(3)
@@ -109,7 +109,7 @@ class Scenes:
         """A window of a whole scan that holds none of its marked nodules. One voxel of it is the chosen place."""
         reach_mm = np.abs(steps.T) @ outliner.WINDOW_SHAPE / 2 + _MARKED_NODULE_CLEARANCE_MM
         while True:
-            which = self._random.integers(len(self._chests))
+            which = int(self._random.integers(len(self._chests)))
             chest = self._chests[which]
             grid = chest.volume.geometry
             index = (
