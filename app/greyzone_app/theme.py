@@ -48,6 +48,11 @@ def flag_colour(flag: str | None) -> QColor:
     return QColor(_FLAG_COLOURS.get(flag or "", QUIET))
 
 
+def outline_colour(flag: str | None) -> QColor:
+    """Grey would vanish on a scan."""
+    return QColor(_FLAG_COLOURS.get(flag or "", "#38d4ff"))
+
+
 def draw_flag(painter: QPainter, box: QRectF, flag: str | None) -> None:
     """A triangle is positive, a diamond unsure, a disc negative and an hourglass a conflict. The rest are rings."""
     painter.save()
@@ -74,5 +79,5 @@ def flag_icon(flag: str | None) -> QIcon:
 
 
 def flag_rgb(flag: str | None) -> tuple[float, float, float]:
-    colour = flag_colour(flag)
+    colour = outline_colour(flag)
     return colour.redF(), colour.greenF(), colour.blueF()

@@ -15,7 +15,7 @@ from greyzone_app.screens.charts import ScoreScale
 from greyzone_app.screens.findings_table import presence_word
 from greyzone_app.screens.montage import Montage
 from greyzone_app.screens.sections import SectionView
-from greyzone_app.screens.widgets import Choice, action_button, column, holding, label, row, tooltip
+from greyzone_app.screens.widgets import Choice, button, column, holding, label, row, tooltip
 from greyzone_app.state.editor import Editor
 from greyzone_app.state.review import Review
 
@@ -119,7 +119,7 @@ class FindingCard(QScrollArea):
         yield holding(
             row(
                 label(f"Provisional until you accept {what}.", "warning", wrap=True),
-                action_button(self._actions["accept"]),
+                button(self._actions["accept"].iconText(), self._editor.accept),
             )
         )
         sample, visit = review.snapshot.samples.get(finding.outline_id), review.visit_of(finding.study_id)

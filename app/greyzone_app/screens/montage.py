@@ -41,7 +41,7 @@ class Montage(QWidget):
                 painter.fillRect(area, Qt.GlobalColor.black)
                 painter.setTransform(view.to_screen)
                 painter.drawImage(0, 0, grey_picture(slice_values(image, self._axis, place), self._window))
-                painter.setPen(QPen(QColor(theme.ACCENT), 0))
+                painter.setPen(QPen(theme.outline_colour(None), 0))
                 painter.drawLines(edges_of(slice_values(outline, self._axis, place)))
                 painter.resetTransform()
                 overlays.draw_text(painter, area.topLeft() + QPointF(3, 1), view.side_letters()[0], theme.ACCENT)

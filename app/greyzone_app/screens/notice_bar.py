@@ -1,7 +1,8 @@
 """A line under the toolbar for what the reader must see, with at most one thing to do about it."""
 
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QToolButton
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QFrame
 
 from greyzone_app.screens.widgets import button, label, row
 
@@ -12,18 +13,17 @@ class NoticeBar(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("notice")
-        self.text, self._remedy = label(wrap=True), QToolButton()
+        self._apply: Callable[[], object] = lambda: None
+        self.text, self._remedy = label(wrap=True), button("", lambda: self._apply())
         layout = row(self.text, self._remedy, button("Dismiss", self.hide), margin=4)
         layout.setStretch(0, 1)
         self.setLayout(layout)
 
-    def warn(self, text: str, remedy: QAction | None = None) -> None:
+    def warn(self, text: str, remedy: str = "", apply: Callable[[], object] = lambda: None) -> None:
         self.text.setText(text)
-        self._remedy.setVisible(remedy is not None)
-        if remedy:
-            for old in self._remedy.actions():
-                self._remedy.removeAction(old)
-            self._remedy.setDefaultAction(remedy)
+        self._remedy.setText(remedy)
+        self._remedy.setVisible(bool(remedy))
+        self._apply = apply
         self.fit()
         self.show()
         self.raise_()

@@ -39,6 +39,7 @@ def button(text: str, pressed: Callable[[], object], *, checked: bool | None = N
 
 
 def action_button(action: QAction, *, primary: bool = False) -> QToolButton:
+    """Only for a button that lasts as long as the window: PySide discards an action with its button."""
     widget = QToolButton()
     widget.setDefaultAction(action)
     widget.setProperty("primary", primary)

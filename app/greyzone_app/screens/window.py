@@ -72,7 +72,7 @@ class MainWindow(QMainWindow):
         )
         self._progress.setFixedWidth(120)
         self._importing = holding(row(self._working, self._progress, button("Stop", self.state.intake.cancel)))
-        for part in (self._importing, self._device, label("For research. Not a medical device.", "quiet")):
+        for part in (self._importing, self._device, label("For research. Not a medical device.  ", "quiet")):
             self.statusBar().addPermanentWidget(part)
         self._importing.hide()
         self.statusBar().setSizeGripEnabled(False)
@@ -88,7 +88,7 @@ class MainWindow(QMainWindow):
         context.warned.connect(self.notice.warn)
         context.crashed.connect(self.report_crash)
         context.device_known.connect(lambda device: self._device.setText(f"Models run on {device}  ·"))
-        state.editor.declined.connect(lambda why: self.notice.warn(why, self.commands["insist"]))
+        state.editor.declined.connect(lambda why: self.notice.warn(why, self.commands["insist"].iconText(), state.editor.insist))
         state.editor.acted.connect(self.notice.hide)
         state.intake.progressed.connect(self._show_progress)
         state.intake.finished.connect(self._report_import)
@@ -130,9 +130,7 @@ class MainWindow(QMainWindow):
         if not details:
             self.statusBar().showMessage(headline, _NEWS_MS)
             return
-        show = QAction("Details…", self.notice)
-        show.triggered.connect(lambda: dialogs.show_text(self, headline, details))
-        self.notice.warn(f"{headline} {details.splitlines()[0]}", show)
+        self.notice.warn(f"{headline} {details.splitlines()[0]}", "Details…", lambda: dialogs.show_text(self, headline, details))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -13,7 +13,7 @@ from greyzone_app.screens.widgets import action_button, column, holding, label, 
 from greyzone_app.state.worklist import COLUMNS, FILTERS, FLAG_COLUMN, Worklist
 
 _Index = QModelIndex | QPersistentModelIndex
-_COLUMN_CHARACTERS = (32, 19, 30, 22, 14, 32, 11, 12)
+_COLUMN_CHARACTERS = (30, 20, 26, 20, 14, 28, 11, 12)
 _DISPLAY, _ICON, _TIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole
 
 

@@ -153,6 +153,7 @@ class Viewport(QObject):
     def _start_study(self) -> None:
         task = self._review.task
         self.reset()
+        self.zoom = task.default_zoom
         self.set(axis=task.default_axis, linked=True, tool=Tool.OUTLINE if task.needs_mark else Tool.CROSSHAIR)
 
     def _forget_panes(self) -> None:

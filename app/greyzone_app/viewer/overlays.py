@@ -11,6 +11,7 @@ from greyzone_app.state.visit import Ruler
 from greyzone_app.viewer.projection import Projection, edges_of, in_plane_axes
 
 _MARGIN_PX = 6
+_BACKING = QColor(0, 0, 0, 150)
 _CROSSHAIR_GAP_MM, _CROSSHAIR_GAP_PX = 14.0, 16.0
 _SCALE_LENGTHS_MM = (100, 50, 20, 10, 5, 2, 1)
 
@@ -23,10 +24,11 @@ def _laid_out(text: str) -> QStaticText:
 
 
 def draw_text(painter: QPainter, at: QPointF, text: str, colour: QColor | str = theme.TEXT) -> None:
-    """With a shadow, to read on white as on black. `at` is the top left."""
-    for offset, pen in ((QPointF(1, 1), QColor("black")), (QPointF(), QColor(colour))):
-        painter.setPen(pen)
-        painter.drawStaticText(at + offset, _laid_out(text))
+    """On a dark backing, to read over white tissue as over black. `at` is the top left."""
+    laid_out = _laid_out(text)
+    painter.fillRect(QRectF(at, laid_out.size()).adjusted(-2, 0, 2, 0), _BACKING)
+    painter.setPen(QColor(colour))
+    painter.drawStaticText(at, laid_out)
 
 
 def draw_corner(
@@ -82,11 +84,11 @@ def draw_outline(
     ]
     if not edges:
         return
-    painter.setPen(QPen(theme.flag_colour(flag), 1.6 if selected else 1.0))
+    painter.setPen(QPen(theme.outline_colour(flag), 1.6 if selected else 1.0))
     painter.drawLines(edges)
     corner = QPointF(max(edge.x2() for edge in edges) + 4, min(edge.y1() for edge in edges) - 14)
     theme.draw_flag(painter, QRectF(corner.x(), corner.y() + 3, 10, 10), flag)
-    draw_text(painter, corner + QPointF(12, 0), number, theme.flag_colour(flag))
+    draw_text(painter, corner + QPointF(12, 0), number, theme.outline_colour(flag))
 
 
 def draw_ruler(painter: QPainter, view: Projection, ruler: Ruler, *, measurable: bool) -> None:

@@ -12,7 +12,7 @@ def relative_presets(volume: Volume) -> tuple[WindowPreset, ...]:
     values = volume.survey().astype(float)
     low = values.min()
     span = max(float(np.quantile(values[values >= values.mean()], 0.97)) - low, 1e-6)
-    shares = {"Standard": (0.55, 1.1), "Grey and white": (0.6, 0.7), "Bright": (0.4, 0.8), "Wide": (0.9, 1.8)}
+    shares = {"Standard": (0.68, 1.25), "Grey and white": (0.72, 0.75), "Bright": (0.4, 0.8), "Wide": (0.9, 1.8)}
     return tuple(WindowPreset(name, low + level * span, width * span) for name, (level, width) in shares.items())
 
 

@@ -82,6 +82,7 @@ class Task(Protocol):
     needs_mark: bool
     """True where the reader points at each lesion; False where a scan is one finding, outlined unasked."""
     uses_age_and_sex: bool
+    default_zoom: float
     default_axis: int
     """The axis of the upright volume that the first view looks along."""
 
@@ -108,6 +109,9 @@ class Task(Protocol):
         """A sample from an outline that was made elsewhere."""
 
     def measure(self, sample: Sample) -> Measurements: ...
+
+    def architecture_from_scratch(self, with_images: bool) -> str:
+        """The network to train from nothing, given whether the labelled cases have images."""
 
     def call_network(self, architecture: str) -> "ScoreNetwork": ...
 

@@ -82,5 +82,5 @@ def summarise(chart: Chart, study: Study) -> WorklistRow:
         specific_flag=min(flags[Strategy.SPECIFIC], key=_URGENCY, default=unmarked),
         category=exam.category.caption,
         severity=exam.category.severity,
-        note=note,
+        note=note[:1].upper() + note[1:],
     )

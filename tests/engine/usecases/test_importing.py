@@ -115,7 +115,7 @@ def test_a_cohort_imports_with_labels_links_and_what_needs_marking(desk, tmp_pat
     assert (first.imported, second.imported, len(first.skipped)) == (3, 0, 1)
     before, after = desk.chart(1).findings
     assert (before.lesion_id, before.label.verdict, after.label.verdict) == (after.lesion_id, "unsure", "positive")
-    assert "needs marking" in desk.worklist()[-1].note
+    assert "Needs marking" in desk.worklist()[-1].note
 
 
 def test_a_brain_table_of_volumes_needs_no_images(desk, tmp_path):

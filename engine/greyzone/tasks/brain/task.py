@@ -44,6 +44,7 @@ class BrainTask:
     fact_columns: tuple[str, ...] = ("left_mm3", "right_mm3", "icv_mm3")
     needs_mark = False
     uses_age_and_sex = True
+    default_zoom = 1.7
     default_axis = 1
     wording = Wording(
         title="Hippocampal atrophy",
@@ -120,6 +121,9 @@ class BrainTask:
 
     def measure(self, sample: Sample) -> Measurements:
         return measures.measure(sample)
+
+    def architecture_from_scratch(self, with_images: bool) -> str:
+        return "regions" if with_images else "volumes"
 
     def call_network(self, architecture: str) -> "ScoreNetwork":
         from greyzone.tasks.brain.call_networks import RegionNetwork, VolumeNetwork

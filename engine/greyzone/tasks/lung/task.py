@@ -44,6 +44,7 @@ class LungTask:
     fact_columns: tuple[str, ...] = ()
     needs_mark = True
     uses_age_and_sex = False
+    default_zoom = 1.0
     default_axis = 0
     wording = Wording(
         title="Lung nodules",
@@ -114,6 +115,9 @@ class LungTask:
         from greyzone.tasks.lung.measures import measure
 
         return measure(sample)
+
+    def architecture_from_scratch(self, with_images: bool) -> str:
+        return "compact"
 
     def call_network(self, architecture: str) -> "ScoreNetwork":
         from greyzone.tasks.lung.call_network import NoduleNetwork
