@@ -3,11 +3,11 @@
 import multiprocessing
 import os
 import sys
-import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
 from greyzone.domain.errors import Refusal
+from greyzone.domain.processes import exit_with_parent
 
 NO_OPENGL = "OpenGL is not available on this computer, so there is no 3D view. Everything else works."
 
@@ -42,13 +42,7 @@ def probe_opengl() -> tuple[bool, str]:
 def _prepare() -> None:
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+    exit_with_parent()
 
 
 def _call(method: str, *arguments: Any) -> Any:

@@ -19,6 +19,8 @@ from greyzone_app.state.viewport import Tool
 
 class Navigation(Protocol):
     def show_worklist(self) -> None: ...
+    def show_models(self) -> None: ...
+    def start_labelling(self, *, positives_only: bool = False) -> None: ...
     def show_shortcuts(self) -> None: ...
     def close(self) -> bool: ...
 
@@ -48,6 +50,9 @@ def commands(state: AppState, window: Navigation, study: StudyCommands) -> Itera
 
     def marking() -> bool:
         return review.is_open and review.task.needs_mark
+
+    def labellable(verdict: Verdict) -> bool:
+        return selected() and (verdict is Verdict.POSITIVE or not (review.blind and state.labelling.positives_only))
 
     def comparing() -> bool:
         return len(review.visits) > 1
@@ -79,8 +84,30 @@ def commands(state: AppState, window: Navigation, study: StudyCommands) -> Itera
     yield Command("reader", "File", "Reader's name…", "", study.name_reader)
     yield Command("quit", "File", "Quit", "Ctrl+Q", window.close)
 
-    yield Command("worklist", "Study", "Worklist", "W", window.show_worklist, reviewing)
-    yield Command("finish", "Study", "Done and next", "D", editor.finish, reviewing, brief="Done and next (D)")
+    yield Command("worklist", "Study", "Worklist", "W", window.show_worklist)
+    yield Command("labelling", "Learn", "Label the most useful cases", "Ctrl+K", window.start_labelling, brief="Label")
+    yield Command(
+        "positives", "Learn", "Label positives only", "", partial(window.start_labelling, positives_only=True)
+    )
+    yield Command(
+        "skip",
+        "Learn",
+        "Skip this case",
+        "K",
+        state.labelling.skip,
+        lambda: review.is_open and review.blind,
+        brief="Skip (K)",
+    )
+    yield Command("models", "Learn", "Retrain, and model versions", "Ctrl+M", window.show_models, brief="Models")
+    yield Command(
+        "finish",
+        "Study",
+        "Done and next",
+        "D",
+        editor.finish,
+        lambda: review.is_open and not review.blind,
+        brief="Done and next (D)",
+    )
     yield Command("clear", "Study", "Nothing to mark", "0", editor.state_clear, marking, brief="No nodules (0)")
     yield Command("date", "Study", "Correct the date…", "", study.correct_date)
     yield Command("link", "Study", "Link to a patient…", "", study.link)
@@ -88,11 +115,17 @@ def commands(state: AppState, window: Navigation, study: StudyCommands) -> Itera
     for name, task in TASKS.items():
         yield Command(f"task {name}", "Study/Read as", task.wording.title, "", partial(study.switch_task, name))
 
-    yield Command("undo", "Finding", "Undo", "Ctrl+Z", editor.undo, reviewing)
+    yield Command("undo", "Finding", "Undo", "Ctrl+Z", state.undo, reviewing)
     for verdict, key in zip(Verdict, ("N", "U", "P", "X", "Shift+X"), strict=True):
         brief = f"{verdict.capitalize()} ({key})"
         yield Command(
-            verdict, "Finding", f"Label as {verdict}", key, partial(editor.label, verdict), selected, brief=brief
+            verdict,
+            "Finding",
+            f"Label as {verdict}",
+            key,
+            partial(state.label, verdict),
+            partial(labellable, verdict),
+            brief=brief,
         )
     for verdict in (Verdict.NEGATIVE, Verdict.POSITIVE):
         record = partial(editor.label, verdict, LabelKind.OUTCOME)
@@ -181,7 +214,7 @@ class Actions(dict[str, QAction]):
         for command in declared:
             top, _, inner = command.menu.partition("/")
             if top not in menus:
-                menus[top] = window.menuBar().addMenu(f"&{top}")
+                menus[top] = window.menuBar().addMenu(top)
             if command.menu not in menus:
                 menus[command.menu] = menus[top].addMenu(inner)
             action = self[command.key] = menus[command.menu].addAction(command.text)

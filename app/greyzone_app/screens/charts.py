@@ -49,18 +49,24 @@ class ScoreScale(QWidget):
 
 
 class PlotView(QWidget):
-    def __init__(self, plot: Plot) -> None:
+    def __init__(self, plot: Plot | None) -> None:
         super().__init__()
+        self.show_plot(plot)
+
+    def show_plot(self, plot: Plot | None) -> None:
         self._plot = plot
-        self.setFixedHeight(150 if len(plot.curves) > 1 else 105)
+        self.setFixedHeight(0 if plot is None else 105 if plot.x_ticks else 150)
+        self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        plot, line_px = self._plot, self.fontMetrics().height()
+        if (plot := self._plot) is None:
+            return
+        line_px = self.fontMetrics().height()
         everything = [(x, y) for x, *ys in plot.points for y in ys] + [
             at for curve in plot.curves.values() for at in curve
         ]
         low, high = np.min(everything, axis=0), np.max(everything, axis=0)
-        pad = np.maximum(high - low, 1) * (0.12 if plot.x_ticks else 0.0, 0.08)
+        pad = np.maximum(high - low, 0.01) * (0.12 if plot.x_ticks else 0.01, 0.08)
         low, high = low - pad, high + pad
         area = QRectF(self.rect()).adjusted(3.2 * line_px, line_px, -2.2 * line_px, -line_px - 2)
 

@@ -29,6 +29,13 @@ def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
     _open(box)
 
 
+def confirm(parent: QWidget, title: str, question: str, confirmed: Callable[[], object]) -> None:
+    box = QMessageBox(QMessageBox.Icon.Warning, title, question, parent=parent, textFormat=Qt.TextFormat.PlainText)
+    box.addButton(QMessageBox.StandardButton.Yes).clicked.connect(lambda: confirmed())
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    _open(box)
+
+
 def show_text(parent: QWidget, title: str, text: str) -> None:
     page = QPlainTextEdit(readOnly=True)
     page.setPlainText(text)

@@ -1,6 +1,7 @@
 """The card of the selected finding. The model's call and the reader's label are never merged."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -40,7 +41,7 @@ class FindingCard(QScrollArea):
             finding,
             visits,
             preferences.strategy,
-            preferences.hide_calls,
+            review.hides_calls,
             len(review.snapshot.samples),
         )
         if shown == self._shown:
@@ -67,11 +68,14 @@ class FindingCard(QScrollArea):
         else:
             yield from self._call(finding)
             yield from self._outline_check(finding)
+        if review.blind:
+            sections = [replace(section, questions=()) for section in sections[:1] if section.lines]
+            exam = replace(exam, sections=())
         # What is asked once for a patient comes first until it has been answered.
         waiting = [s for s in exam.sections if any(not (q.answer or q.optional) for q in s.questions)]
         for section in [*waiting, *(section for section in sections if section not in waiting)]:
             yield SectionView(section, self._editor.answer)
-        if finding and review.task.needs_mark and len(review.visits) > 1:
+        if finding and review.task.needs_mark and not review.blind and len(review.visits) > 1:
             yield self._matches(finding)
 
     def _call(self, finding: Finding) -> Iterator[QWidget]:
@@ -104,12 +108,16 @@ class FindingCard(QScrollArea):
         yield holding(row(icon, word, label(wording.calls[call], "quiet"), None, label(name, "strong")))
         if flag is Flag.CONFLICT:
             yield label(f"Conflict. {assessment.conflict}", "warning", wrap=True)
+        if not score.validated:
+            yield label("Not validated: this model has not been shown to be better.", "warning", wrap=True)
         if score.could_change(strategy):
             yield label("Measurement error alone could change this call.", "warning", wrap=True)
         scale = ScoreScale(score, strategy)
         scale.setToolTip(tooltip(f"Score {score.value:.2f} from model {score.model_version}"))
         yield scale
-        yield label(" ".join(filter(None, (_drivers(score), wording.meaning, review.accuracy()))), "quiet", wrap=True)
+        yield label(
+            " ".join(filter(None, (_drivers(score), wording.meaning, review.accuracy(score)))), "quiet", wrap=True
+        )
 
     def _outline_check(self, finding: Finding) -> Iterator[QWidget]:
         review = self._review

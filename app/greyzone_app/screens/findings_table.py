@@ -1,10 +1,11 @@
 """One row for each lesion, across the visits in view, worst first."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import QTableWidgetItem
 
 from greyzone.domain.records import Finding, Presence, Study
 from greyzone_app import theme
+from greyzone_app.screens.widgets import PlainTable
 from greyzone_app.state.review import Review
 
 _MOST_ROWS_SHOWN = 5
@@ -26,26 +27,12 @@ def presence_word(review: Review, lesion_id: int, study: Study) -> str:
     return ("resolved" if seen_before else "absent") + "?" * absence.provisional
 
 
-class FindingsTable(QTableWidget):
+class FindingsTable(PlainTable):
     def __init__(self, review: Review) -> None:
-        super().__init__()
+        super().__init__("Findings")
         self._review = review
         self._rows: list[Finding] = []
-        self.setAccessibleName("Findings")
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setShowGrid(False)
-        self.setWordWrap(False)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
-        header = self.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setMinimumSectionSize(16)
-        header.setHighlightSections(False)
-        header.setStretchLastSection(True)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.cellClicked.connect(lambda place, _: review.select(self._rows[place].id))
         review.changed.connect(self._fill)
 

@@ -19,7 +19,7 @@ _PANEL_CHARACTERS = 62
 class ReviewScreen(QSplitter):
     def __init__(self, state: AppState, actions: Mapping[str, QAction]) -> None:
         super().__init__()
-        self._review, self._actions = state.review, actions
+        self._review, self._labelling, self._actions = state.review, state.labelling, actions
         self.panes = PaneGrid(state.review, state.viewport, state.editor, state.volume_view)
         self.card = FindingCard(state.review, state.editor, actions)
         self.table = FindingsTable(state.review)
@@ -27,7 +27,9 @@ class ReviewScreen(QSplitter):
         self.labelled = label(tone="quiet", wrap=True)
         self._confirm, self._clear = action_button(actions["confirm"]), action_button(actions["clear"])
         verdicts = [action_button(actions[verdict]) for verdict in (Verdict.NEGATIVE, Verdict.UNSURE, Verdict.POSITIVE)]
-        last_row = row(self._confirm, self._clear, action_button(actions["finish"], primary=True))
+        self._finish, self._skip = action_button(actions["finish"], primary=True), action_button(actions["skip"])
+        self._not_one = action_button(actions[Verdict.NOT_A_LESION])
+        last_row = row(self._confirm, self._clear, self._not_one, self._skip, self._finish)
         self._exam = holding(column(self.category, self._advice, margin=8, spacing=0))
         panel = holding(
             column(
@@ -50,24 +52,31 @@ class ReviewScreen(QSplitter):
         exam, finding, study = review.snapshot.exams[review.study.id], review.selected, review.study
         marked = any(not f.dismissed for f in review.chart.findings_in(study.id))
         clear = f"No {review.task.wording.finding}s, as you stated" if study.stated_clear and not marked else ""
-        self.category.setText(exam.category.caption or clear)
+        walk = self._labelling
+        self.category.setText(
+            f"Case {walk.place + 1} of {len(walk.queue)}" if review.blind else exam.category.caption or clear
+        )
         self.category.setVisible(bool(self.category.text()))
-        self._advice.setText(exam.advice)
-        self._advice.setVisible(bool(exam.advice))
-        self._exam.setVisible(bool(self.category.text() or exam.advice))
+        asked = "Mark the positives, and skip the rest." if walk.positives_only else "One key labels it and moves on."
+        self._advice.setText(f"{walk.done} labelled. {asked}" if review.blind else exam.advice)
+        self._advice.setVisible(bool(self._advice.text()))
+        self._exam.setVisible(bool(self.category.text() or self._advice.text()))
+        self._finish.setVisible(not review.blind)
+        for part in (self._skip, self._not_one):
+            part.setVisible(review.blind)
         self.labelled.setText(self._labels_of(finding) if finding else "")
         own = finding and finding.opinion_of(review.context.desk.reader)
         for verdict in Verdict:
             self._actions[verdict].setChecked(bool(own and own.verdict is verdict))
-        self._confirm.setVisible(bool(finding and review.assessment(finding).confirmable))
-        self._clear.setVisible(review.task.needs_mark and not marked)
+        self._confirm.setVisible(bool(finding and review.assessment(finding).confirmable and not review.blind))
+        self._clear.setVisible(review.task.needs_mark and not marked and not review.blind)
 
     def _labels_of(self, finding: Finding) -> str:
         reader = self._review.context.desk.reader
         own = finding.opinion_of(reader)
         parts = [f"Your label: {own.verdict if own else 'none yet'}"]
         # Another reader's opinion would unblind this one as surely as the call.
-        if own or not self._review.context.preferences.hide_calls:
+        if own or not self._review.hides_calls:
             others = (other for other in finding.labels if other is not own)
             parts += [f"{'Outcome' if x.kind is LabelKind.OUTCOME else x.reader}: {x.verdict}" for x in others]
         return " · ".join(parts)

@@ -18,6 +18,7 @@ class StrategySwitch(QWidget):
         self.setLayout(row(self._measured, *self.buttons.values()))
         state.context.preferences.calls_changed.connect(self._refresh)
         state.review.opened.connect(self._refresh)
+        state.models.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -1,17 +1,18 @@
-"""The main window: the toolbar, the two screens and the status bar."""
+"""The main window: the toolbar, the screens and the status bar."""
 
 import logging
 from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
 from greyzone.domain.worklist import WorklistRow
 from greyzone.usecases.importing import ImportReport
 from greyzone_app.screens import dialogs
 from greyzone_app.screens.actions import Actions, commands
+from greyzone_app.screens.models_screen import ModelsScreen
 from greyzone_app.screens.notice_bar import NoticeBar
 from greyzone_app.screens.review_screen import ReviewScreen
 from greyzone_app.screens.strategy_switch import StrategySwitch
@@ -21,7 +22,7 @@ from greyzone_app.screens.worklist_screen import WorklistScreen
 from greyzone_app.state.app import AppState
 from greyzone_app.state.viewport import Tool
 
-_TOOLBAR = (("worklist",), tuple(Tool), ("three_planes", "three_d", "slab", "linked"), ("undo",))
+_TOOLBAR = (("worklist", "labelling", "models"), tuple(Tool), ("three_planes", "three_d", "slab", "linked"))
 _NEWS_MS = 8000
 _MOUSE = """Click: the chosen tool.  Shift+click: move the crosshair.  Double-click: maximise a view.
 Wheel: scroll.  Ctrl+wheel: zoom.  Right drag: window.  Middle drag: pan."""
@@ -39,6 +40,8 @@ class MainWindow(QMainWindow):
         self._screens = QStackedWidget()
         self._screens.addWidget(self.worklist)
         self._screens.addWidget(self.review)
+        self.models = ModelsScreen(state)
+        self._screens.addWidget(self.models)
         self.setCentralWidget(self._screens)
         self.notice = NoticeBar()
         self.notice.setParent(self._screens)
@@ -81,6 +84,8 @@ class MainWindow(QMainWindow):
         state, context = self.state, self.state.context
         self.worklist.chosen.connect(state.open)
         state.review.opened.connect(self._show_review)
+        self.models.case_chosen.connect(state.open_change)
+        state.labelling.ended.connect(self._end_labelling)
         state.worklist_wanted.connect(self.show_worklist)
         for change in (state.review.changed, state.viewport.changed, context.preferences.calls_changed):
             change.connect(self.commands.refresh)
@@ -88,7 +93,9 @@ class MainWindow(QMainWindow):
         context.warned.connect(self.notice.warn)
         context.crashed.connect(self.report_crash)
         context.device_known.connect(lambda device: self._device.setText(f"Models run on {device}  ·"))
-        state.editor.declined.connect(lambda why: self.notice.warn(why, self.commands["insist"].iconText(), state.editor.insist))
+        state.editor.declined.connect(
+            lambda why: self.notice.warn(why, self.commands["insist"].iconText(), state.editor.insist)
+        )
         state.editor.acted.connect(self.notice.hide)
         state.intake.progressed.connect(self._show_progress)
         state.intake.finished.connect(self._report_import)
@@ -98,6 +105,24 @@ class MainWindow(QMainWindow):
         self.notice.hide()
         self._screens.setCurrentWidget(self.worklist)
         self.worklist.setFocus()
+
+    def show_models(self) -> None:
+        self.state.models.load(self._task_in_hand())
+        self.state.review.close()
+        self.notice.hide()
+        self._screens.setCurrentWidget(self.models)
+        self.models.setFocus()
+
+    def start_labelling(self, *, positives_only: bool = False) -> None:
+        self.state.labelling.start(self._task_in_hand(), positives_only=positives_only)
+
+    def _end_labelling(self, news: str) -> None:
+        self.show_models()
+        self.notice.warn(news)
+
+    def _task_in_hand(self) -> str:
+        study = None if self._screens.currentWidget() is self.models else self._in_hand()
+        return study.task if study else self.state.models.task
 
     def _show_review(self) -> None:
         self.notice.hide()
@@ -130,7 +155,9 @@ class MainWindow(QMainWindow):
         if not details:
             self.statusBar().showMessage(headline, _NEWS_MS)
             return
-        self.notice.warn(f"{headline} {details.splitlines()[0]}", "Details…", lambda: dialogs.show_text(self, headline, details))
+        self.notice.warn(
+            f"{headline} {details.splitlines()[0]}", "Details…", lambda: dialogs.show_text(self, headline, details)
+        )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

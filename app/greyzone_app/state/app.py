@@ -8,12 +8,16 @@ from PySide6.QtCore import QObject, Signal
 from greyzone.domain.assessment import Subject
 from greyzone.domain.calls import Strategy
 from greyzone.domain.marks import Mark
+from greyzone.domain.records import Chart, Verdict
+from greyzone.domain.runs import Change
 from greyzone.domain.worklist import WorklistRow
 from greyzone.usecases import comparing, reviewing
 from greyzone.usecases.desk import Desk
 from greyzone_app.state.context import Context
 from greyzone_app.state.editor import Editor
 from greyzone_app.state.intake import Intake
+from greyzone_app.state.labelling import Labelling
+from greyzone_app.state.models import Models
 from greyzone_app.state.preparation import Preparation
 from greyzone_app.state.review import Review
 from greyzone_app.state.viewport import Viewport
@@ -34,6 +38,11 @@ class AppState(QObject):
         self.editor = Editor(self.review)
         self.volume_view = VolumeView(self.review, self.viewport)
         self._preparation = Preparation(self.review, self.viewport)
+        self.labelling = Labelling(self.review, self.editor)
+        self.models = Models(self.context)
+        self.labelling.upcoming.connect(self._preparation.preload)
+        self.models.rescored.connect(self.worklist.reload)
+        self.models.rescored.connect(self.review.refresh)
         self.editor.finished.connect(self._open_next)
         self.review.opened.connect(self._preload_next)
         self.intake.progressed.connect(self._follow_import)
@@ -42,6 +51,19 @@ class AppState(QObject):
 
     def open(self, row: WorklistRow) -> None:
         self.review.open(row.patient_id, row.study_id)
+
+    def open_change(self, change: Change) -> None:
+        def show(chart: Chart) -> None:
+            if finding := chart.finding(change.finding_id):
+                self.review.open(change.patient_id, finding.study_id, selecting=finding.id)
+
+        self.context.edits.run(lambda: self.context.desk.chart(change.patient_id), show)
+
+    def label(self, verdict: Verdict) -> None:
+        (self.labelling if self.labelling.active else self.editor).label(verdict)
+
+    def undo(self) -> None:
+        (self.labelling if self.labelling.active else self.editor).undo()
 
     def set_strategy(self, strategy: Strategy) -> None:
         preferences = self.context.preferences
@@ -112,7 +134,7 @@ class AppState(QObject):
             self.context.told.emit("Every study in this list has been reviewed.")
 
     def _preload_next(self) -> None:
-        if row := self.worklist.next_after(self.review.study.id):
+        if not self.review.blind and (row := self.worklist.next_after(self.review.study.id)):
             self._preparation.preload(row)
 
     def _follow_import(self, done: int, total: int, item: str) -> None:

@@ -4,7 +4,8 @@ import logging
 
 from PySide6.QtCore import QObject, Signal
 
-from greyzone.usecases.desk import Desk
+from greyzone.tasks.registry import TASKS
+from greyzone.usecases.desk import Desk, active_card
 from greyzone_app.state.lanes import Lane
 from greyzone_app.state.preferences import Preferences
 
@@ -24,13 +25,16 @@ class Context(QObject):
         self.closing = False
         self.preferences = Preferences(desk.folder, self)
         desk.reader = self.preferences.text("reader") or desk.reader
+        self.cards = {task: active_card(desk.folder, task) for task in TASKS}
+        """Of each task's active model."""
         self.edits = Lane("edits", self)
         """Everything that the reader does, and every re-read of the chart, so that they keep their order."""
         self.reading = Lane("reading", self)
         self.analysis = Lane("analysis", self)
         self.intake = Lane("intake", self)
         self.drawing = Lane("drawing", self)
-        self._lanes = (self.edits, self.reading, self.analysis, self.intake, self.drawing)
+        self.training = Lane("training", self)
+        self._lanes = (self.edits, self.reading, self.analysis, self.intake, self.drawing, self.training)
         for lane in self._lanes:
             lane.refused.connect(self.warned)
             lane.crashed.connect(self.crashed)

@@ -34,6 +34,8 @@ class Editor(QObject):
         self._review, self._context = review, review.context
         self._declined: tuple[Visit, Mark] | None = None
         self._called_off = threading.Event()
+        self.steps_since_opening = 0
+        review.opened.connect(lambda: setattr(self, "steps_since_opening", 0))
 
     def mark(self, visit: Visit, where: Mark, hold_s: float = 0.0) -> None:
         """The outline is worked out at once, but saved only after `hold_s`, unless `call_off` comes first."""
@@ -166,5 +168,6 @@ class Editor(QObject):
             if self._review.is_open and self._review.study.id == study_id:
                 self._review.refresh(lambda: then(result))
 
+        self.steps_since_opening += -min(1, self.steps_since_opening) if work is reviewing.undo else 1
         self.acted.emit()
         self._context.edits.run(lambda: work(self._context.desk, patient_id), saved, on_refusal)

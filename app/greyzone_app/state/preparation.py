@@ -10,6 +10,7 @@ from greyzone.imaging.alignment import Alignment
 from greyzone.tasks.protocol import Task
 from greyzone.usecases import comparing, diagnostics
 from greyzone.usecases.desk import Desk
+from greyzone.usecases.labelling import Queued
 from greyzone.usecases.opening import OpenSeries, open_series
 from greyzone.usecases.summaries import awaits_outline, main_series, refusal_of
 from greyzone_app.state.lanes import Stopped
@@ -26,7 +27,7 @@ class Preparation(QObject):
         review.visit_loaded.connect(self._outline_unasked)
         review.changed.connect(self._catch_up)
 
-    def preload(self, row: WorklistRow) -> None:
+    def preload(self, row: WorklistRow | Queued) -> None:
         """Decodes and registers a study that will be opened soon."""
         self._context.intake.run(lambda: _fill_cache(self._context.desk, row))
 
@@ -113,7 +114,7 @@ def _warm_up(desk: Desk, task: Task) -> str:
     return diagnostics.device_name()
 
 
-def _fill_cache(desk: Desk, row: WorklistRow) -> None:
+def _fill_cache(desk: Desk, row: WorklistRow | Queued) -> None:
     chart = desk.chart(row.patient_id)
     study = chart.study(row.study_id)
     series = main_series(chart, study)

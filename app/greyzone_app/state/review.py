@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from greyzone.domain.assessment import FindingAssessment, WindowPreset
 from greyzone.domain.errors import CannotAssess, Refusal
-from greyzone.domain.records import Chart, Finding, Presence, Study
+from greyzone.domain.records import Chart, Finding, Presence, Score, Study
 from greyzone.domain.worklist import Flag
 from greyzone.imaging.volume import Volume
 from greyzone.models.cards import CallCard
@@ -15,7 +15,6 @@ from greyzone.tasks.protocol import Task
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases import reviewing
 from greyzone.usecases.comparing import prior_to_show
-from greyzone.usecases.desk import active_card
 from greyzone.usecases.opening import open_series
 from greyzone.usecases.summaries import finding_flag, main_series, worst_first
 from greyzone_app.state.context import Context
@@ -41,6 +40,8 @@ class Review(QObject):
         self.visits: list[Visit] = []
         """The current visit first."""
         self._snapshot: Snapshot | None = None
+        self.blind = False
+        """On the Label screen, where every call is hidden until its finding has been labelled."""
         self._opening = 0
         self._selected_id: int | None = None
         self._seen: set[tuple[str, int]] = set()
@@ -74,15 +75,15 @@ class Review(QObject):
 
     @property
     def card(self) -> CallCard:
-        """Of the model for the open study's task, or else for the first task."""
-        return active_card(self.context.desk.folder, self.task.name if self.is_open else next(iter(TASKS)))
+        """Of the active model for the open study's task, or else for the first task."""
+        return self.context.cards[self.task.name if self.is_open else next(iter(TASKS))]
 
-    def accuracy(self) -> str:
+    def accuracy(self, score: Score) -> str:
+        if score.model_version != self.card.version:
+            return f"This call is from an earlier model, {score.model_version}."
         negative, unsure, positive = self.card.measured["strategies"][self.context.preferences.strategy]["recalls"]
-        return (
-            f"In testing it matched {positive:.0%} of positive, {unsure:.0%} of unsure and {negative:.0%} of "
-            "negative labels."
-        )
+        matched = f"{positive:.0%} of positive, {unsure:.0%} of unsure and {negative:.0%} of negative labels"
+        return f"In testing it matched {matched}."
 
     def is_provisional(self, lesion_id: int) -> bool:
         """Whether any visit in view has something of this lesion that the reader could accept."""
@@ -110,9 +111,13 @@ class Review(QObject):
     def assessment(self, finding: Finding) -> FindingAssessment:
         return self.snapshot.exams[finding.study_id].findings[finding.id]
 
+    @property
+    def hides_calls(self) -> bool:
+        return self.blind or self.context.preferences.hide_calls
+
     def flag(self, finding: Finding) -> Flag | None:
         """None while the call is hidden from this reader."""
-        if finding.score and self.context.preferences.hide_calls and not finding.opinion_of(self.context.desk.reader):
+        if finding.score and self.hides_calls and not finding.opinion_of(self.context.desk.reader):
             return None
         return finding_flag(finding, self.assessment(finding), self.context.preferences.strategy)
 
@@ -122,12 +127,15 @@ class Review(QObject):
         for visit in self.visits:
             marked = self.chart.findings_in(visit.study_id)
             exam = self.snapshot.exams[visit.study_id]
-            for finding in worst_first(marked, exam, by_score=not self.context.preferences.hide_calls):
+            for finding in worst_first(marked, exam, by_score=not self.hides_calls):
                 leading.setdefault(finding.lesion_id, finding)
         return list(leading.values())
 
-    def open(self, patient_id: int, study_id: int) -> None:
+    def open(
+        self, patient_id: int, study_id: int, *, to_label: int | None = None, selecting: int | None = None
+    ) -> None:
         self.close()
+        self.blind = to_label is not None
         opening = self._opening
 
         def show(snapshot: Snapshot) -> None:
@@ -136,7 +144,7 @@ class Review(QObject):
             self._snapshot, chart = snapshot, snapshot.chart
             studies = filter(None, [chart.study(study_id), prior_to_show(chart, chart.study(study_id))])
             self.visits = [self._load(study, main_series(chart, study).id) for study in studies]
-            self._selected_id = next((finding.id for finding in self.lesions()), None)
+            self._selected_id = to_label or selecting or next((finding.id for finding in self.lesions()), None)
             self.opened.emit()
             self.visits_changed.emit()
             self._announce()
@@ -145,7 +153,7 @@ class Review(QObject):
 
     def close(self) -> None:
         self._opening += 1
-        self._snapshot, self.visits, self._selected_id = None, [], None
+        self._snapshot, self.visits, self._selected_id, self.blind = None, [], None, False
         self.visits_changed.emit()
         self.changed.emit()
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from greyzone.domain.worklist import Flag, WorklistRow
+from greyzone.domain.worklist import NEEDS_MARKING, Flag, WorklistRow
 from greyzone_app.state.context import Context
 
 COLUMNS = ("Category", "Model flag", "Patient", "ID", "Date", "Study", "Findings", "Reviewed", "Note")
 FLAG_COLUMN = COLUMNS.index("Model flag")
 HIDDEN = "hidden"
-FILTERS = ("All studies", "Not reviewed", "Reviewed", *(flag.capitalize() for flag in Flag))
+FILTERS = ("All studies", "Not reviewed", "Reviewed", NEEDS_MARKING, *(flag.capitalize() for flag in Flag))
 _URGENCY = {flag.value: place for place, flag in enumerate(Flag)} | {HIDDEN: 0}
 _CALLS = {Flag.POSITIVE, Flag.CONFLICT, Flag.UNSURE, Flag.NEGATIVE}
 
@@ -78,7 +78,7 @@ class Worklist(QObject):
 
     def _recolour(self) -> None:
         # Rows keep their places, so that the reader sees which flags move; only a filter on flags must run again.
-        if self._filter in FILTERS[3:]:
+        if self._filter in FILTERS[4:]:
             self._arrange()
         self.flags_changed.emit()
 
@@ -88,6 +88,8 @@ class Worklist(QObject):
             rows = [row for row in rows if word in self._searchable[row.study_id]]
         if self._filter in FILTERS[1:3]:
             rows = [row for row in rows if bool(row.reviewed) == (self._filter == "Reviewed")]
+        elif self._filter == NEEDS_MARKING:
+            rows = [row for row in rows if row.note.startswith(NEEDS_MARKING)]
         elif self._filter != FILTERS[0]:
             rows = [row for row in rows if self.flag(row) == self._filter.lower()]
         self.rows = sorted(rows, key=self._sort_key(self._sort[0]), reverse=self._sort[1])
@@ -95,8 +97,13 @@ class Worklist(QObject):
 
     def _sort_key(self, column: int) -> Callable[[WorklistRow], Any]:
         keys: dict[str, Callable[[WorklistRow], Any]] = {
-            "Category": lambda row: (-row.severity, _URGENCY[self.flag(row)], -row.study_id),
+            "Category": lambda row: (-row.severity, _URGENCY[self.flag(row)], -_confirmation(row), -row.study_id),
             "Model flag": lambda row: (_URGENCY[self.flag(row)], -row.severity),
             "Findings": lambda row: row.findings,
         }
         return keys.get(COLUMNS[column], lambda row: (self.cell(row, column).casefold(), row.date))
+
+
+def _confirmation(row: WorklistRow) -> int:
+    """Among the studies that need marking, those with a positive outcome come first, then positive opinions."""
+    return row.note.startswith(f"{NEEDS_MARKING}: positive") + row.note.endswith("positive outcome")

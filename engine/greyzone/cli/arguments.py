@@ -57,6 +57,16 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
     for own in (analyze, predict):
         own.add_argument("--strategy", type=Strategy, choices=list(Strategy), default=Strategy.SENSITIVE)
+    train = command("train", "Retrain from the workspace's labels, and switch only to a better model.", task=True)
+    train.add_argument("--from-scratch", action="store_true", help="train a whole new network")
+
+    models = command("models", "List, activate, roll back, export or import model versions.", task=False)
+    models.add_argument(
+        "action", nargs="?", default="list", choices=("list", "activate", "rollback", "export", "import")
+    )
+    models.add_argument(
+        "operands", nargs="*", metavar="ARG", help="activate VERSION; export VERSION OUT.zip; import FILE"
+    )
     command("doctor", "Show versions, the device and OpenGL.")
     return parser.parse_args(arguments)
 

@@ -1,12 +1,13 @@
 """Each command calls one use case, and says what came of it. It imports only what it needs."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from greyzone.cli import model_commands
+from greyzone.cli.outcome import Outcome, show_progress
 from greyzone.domain.errors import NothingFound, Refusal
 from greyzone.domain.marks import Mark
 from greyzone.domain.scans import Skipped
@@ -16,23 +17,11 @@ from greyzone.usecases.desk import Desk, default_workspace
 _SKIPPED_LINES = 20
 
 
-@dataclass(frozen=True)
-class Outcome:
-    fields: dict[str, Any]
-    lines: list[str]
-    refusal: str = ""
-
-
 def run(given: Namespace) -> Outcome:
     given.workspace = given.workspace or default_workspace()
     if name := getattr(given, "task", None):
         given.task = TASKS.get(name) or given.wrong_usage(f"--task must be {' or '.join(TASKS)}, not {name}")
     return _COMMANDS[given.command](given)
-
-
-def _progress(done: int, total: int, item: str) -> None:
-    if done % max(1, total // 10) == 0:
-        print(f"{done + 1} of {total}: {item}", file=sys.stderr)
 
 
 def _skipped_lines(skipped: list[Skipped]) -> list[str]:
@@ -49,8 +38,8 @@ def _import(given: Namespace) -> Outcome:
     from greyzone.usecases.intake import analyse_unasked, import_paths
 
     with Desk(given.workspace) as desk:
-        report = import_paths(desk, given.paths, given.task, _progress)
-        analyse_unasked(desk, report, _progress)
+        report = import_paths(desk, given.paths, given.task, show_progress)
+        analyse_unasked(desk, report, show_progress)
     fields = {
         "imported": report.imported,
         "already_present": report.already_present,
@@ -105,6 +94,8 @@ def _analyze(given: Namespace) -> Outcome:
         **reading.measurements,
     }
     notices = list(result.scan.notices)
+    if not reading.model.validated:
+        notices.append("The active model is not validated.")
     if score and score.could_change(given.strategy):
         notices.append("Measurement error alone could change this call.")
     if prior := result.prior:
@@ -133,7 +124,7 @@ def _predict(given: Namespace) -> Outcome:
     from greyzone.usecases.cohorts import predict_cohort
 
     _keep_sources(given.out, given.cohort)
-    prediction = predict_cohort(given.workspace, given.cohort, given.task, given.strategy, given.out, _progress)
+    prediction = predict_cohort(given.workspace, given.cohort, given.task, given.strategy, given.out, show_progress)
     counts = ", ".join(f"{count} {call}" for call, count in prediction.counts.items())
     return Outcome(asdict(prediction), [f"Wrote {given.out}: {counts}.", *_skipped_lines(prediction.skipped)])
 
@@ -159,5 +150,7 @@ _COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "analyze": _analyze,
     "register": _register,
     "predict": _predict,
+    "train": model_commands.train,
+    "models": model_commands.models,
     "doctor": _doctor,
 }

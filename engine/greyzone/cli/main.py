@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from greyzone.cli.arguments import parse
+from greyzone.cli.outcome import Outcome
 from greyzone.domain.errors import Refusal
 
 OpenGlProbe = Callable[[], tuple[bool, str]]
@@ -20,11 +21,11 @@ def main(arguments: Sequence[str], probe_opengl: OpenGlProbe) -> int:
     try:
         outcome = commands.run(parsed)
     except Refusal as error:
-        outcome = commands.Outcome({}, [], str(error))
+        outcome = Outcome({}, [], str(error))
     except OSError as error:
-        outcome = commands.Outcome({}, [], f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
+        outcome = Outcome({}, [], f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
     except KeyboardInterrupt:
-        outcome = commands.Outcome({}, [], "Stopped. What was finished is saved.")
+        outcome = Outcome({}, [], "Stopped. What was finished is saved.")
     if parsed.json:
         print(json.dumps(outcome.fields | ({"error": outcome.refusal} if outcome.refusal else {}), allow_nan=False))
     elif outcome.lines:

@@ -62,6 +62,8 @@ class Score:
     """Clinical words, each with how far it moved the score from that of a typical case."""
     plausible_range: tuple[float, float] | None = None
     """The scores that measurement error alone could have given, where the task can tell."""
+    validated: bool = True
+    """False for a model that a user activated although the gate had not passed it."""
 
     def call(self, strategy: Strategy) -> Call:
         return self.cutoffs.call(self.value, strategy)

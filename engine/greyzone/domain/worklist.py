@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from greyzone.domain.calls import Strategy
 
+NEEDS_MARKING = "Needs marking"
+"""How the note of a cohort's study begins while it has no finding."""
+
 
 class Flag(StrEnum):
     """Most urgent first."""

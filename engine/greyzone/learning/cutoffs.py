@@ -14,26 +14,25 @@ OFFSETS = np.linspace(0.25, 1.5, 26)
 STRATEGY_GAPS = np.linspace(1.0, 3.0, 41)
 """How far the specific cut-off may lie above the sensitive one. The floor keeps the two strategies distinct."""
 _SOFTNESS = 0.12
+_NARROWEST_BAND = 0.1
 
 
-def calls_for(scores: Array, cutoffs: Cutoffs, strategy: Strategy) -> Array:
-    return np.array([cutoffs.call(score, strategy) for score in scores.tolist()], int)
-
-
-def fit_thresholds(scores: Array, labels: Array) -> tuple[float, float]:
+def fit_thresholds(scores: Array, labels: Array, weights: Array | None = None) -> tuple[float, float]:
     """The two thresholds of greatest likelihood for fixed scores."""
     thresholds = torch.tensor([-1.0, 1.0], dtype=torch.float64).add(float(scores.mean())).requires_grad_()
+    shares = torch.tensor(np.ones(len(scores)) if weights is None else weights)
+    shares /= shares.sum()
     optimiser = torch.optim.LBFGS([thresholds], max_iter=100, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
         optimiser.zero_grad()
-        value = nll(torch.tensor(scores, dtype=torch.float64), torch.tensor(labels), thresholds).mean()
+        value = nll(torch.tensor(scores, dtype=torch.float64), torch.tensor(labels), thresholds) @ shares
         value.backward()
         return value
 
     optimiser.step(loss)
     lower, upper = thresholds.tolist()
-    return lower, upper
+    return lower, max(upper, lower + _NARROWEST_BAND)
 
 
 def safety_cap(positive_scores: Array, miss_rate: float) -> float:
@@ -42,11 +41,13 @@ def safety_cap(positive_scores: Array, miss_rate: float) -> float:
     return float(np.sort(positive_scores)[rank - 1]) if rank else -np.inf
 
 
-def fit_cutoffs(scores: Array, labels: Array, *, miss_rate: float | None = None) -> Cutoffs:
+def fit_cutoffs(
+    scores: Array, labels: Array, *, miss_rate: float | None = None, weights: Array | None = None
+) -> Cutoffs:
     """`scores` must come from models that did not train on these patients."""
-    lower, upper = fit_thresholds(scores, labels)
+    lower, upper = fit_thresholds(scores, labels, weights)
     cap = np.inf if miss_rate is None else safety_cap(scores[labels == 1], miss_rate)
-    membership = np.eye(3)[labels + 1].T
+    membership = np.eye(3)[labels + 1].T * (1 if weights is None else weights)
 
     def best(pairs: Iterable[tuple[float, float]], strategy: Strategy) -> tuple[float, float]:
         def quality(pair: tuple[float, float]) -> float:

@@ -1,19 +1,20 @@
 """How good a set of calls is. Labels and calls are −1, 0 and +1, and results are fractions."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _WEIGHTS = {"f1": ((1, 1, 1), (1, 1, 1)), "c-a": ((1, 1, 2), (2, 1, 1)), "c-c": ((1, 1, 1), (2, 1, 2))}
 """For each measure of the UDM paper, the weights of the three recalls and of the three precisions."""
 
 
-def confusion(labels: Array, calls: Array) -> Array:
+def confusion(labels: Array, calls: Array, weights: Array | None = None) -> Array:
     """Rows are labels and columns are calls."""
-    return np.bincount((labels + 1) * 3 + calls + 1, minlength=9).reshape(3, 3)
+    return np.bincount((labels + 1) * 3 + calls + 1, weights, minlength=9).reshape(3, 3)
 
 
 def recalls(counts: Array) -> Array:
@@ -40,6 +41,19 @@ def auc(lower_scores: Array, higher_scores: Array) -> float:
     ordered = np.sort(lower_scores)
     beaten = np.searchsorted(ordered, higher_scores, "left") + np.searchsorted(ordered, higher_scores, "right")
     return float(beaten.mean() / (2 * len(ordered)))
+
+
+def concordance(scores: Array, labels: Array, weightings: Array) -> Array:
+    """For each row of case weights, the share of pairs with different labels that the scores put in order."""
+    agreeing, pairs = np.zeros((2, len(weightings)))
+    for lower, higher in ((-1, 0), (-1, 1), (0, 1)):
+        order = np.flatnonzero(labels == lower)[np.argsort(scores[labels == lower])]
+        below = np.pad(weightings[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
+        own, ranked = weightings[:, labels == higher], scores[labels == higher]
+        beaten = sum(below[:, np.searchsorted(scores[order], ranked, side)] for side in _SIDES) / 2
+        agreeing += (own * beaten).sum(axis=1)
+        pairs += own.sum(axis=1) * below[:, -1]
+    return agreeing / pairs.clip(1e-9)
 
 
 def calibration_error(probabilities: Array, labels: Array, bins: int = 10) -> float:

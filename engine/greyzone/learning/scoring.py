@@ -1,6 +1,7 @@
 """The form that every scoring network shares: an encoder, then a committee of small heads."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,13 +24,13 @@ class Committee(nn.Module):
             self.weights.append(nn.Parameter(torch.empty(members, before, after).uniform_(-1, 1) / before**0.5))
             self.biases.append(nn.Parameter(torch.zeros(members, 1, after)))
 
-    def forward(self, features: Tensor) -> Tensor:
-        """(cases, features) to (members, cases, outputs)."""
-        values = features.expand(len(self.weights[0]), -1, -1)
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = functional.dropout(functional.gelu(values) if layer else values, self._dropout, self.training)
-            values = torch.baddbmm(bias, values, weight)
-        return values
+    def forward(self, features: Tensor, *, every_layer: bool = False) -> Any:
+        """(cases, features) to (members, cases, outputs), or with `every_layer`, a list that ends with that."""
+        values, layers = features.expand(len(self.weights[0]), -1, -1), list[Tensor]()
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            values = torch.baddbmm(bias, functional.dropout(values, self._dropout, self.training), weight)
+            layers.append(values := functional.gelu(values) if len(layers) + 1 < len(self.weights) else values)
+        return layers if every_layer else values
 
 
 class Standardise(nn.Module):
@@ -67,3 +68,14 @@ class ScoreNetwork(nn.Module):
     def forward(self, inputs: Inputs) -> Tensor:
         """(members, cases, outputs)."""
         return self.head(self.encode(inputs))
+
+
+class HeadOnly(ScoreNetwork):
+    """Another network's head, for training it on features that were encoded once."""
+
+    def __init__(self, head: Committee) -> None:
+        super().__init__()
+        self.head = head
+
+    def encode(self, inputs: Inputs) -> Tensor:
+        return inputs["features"]

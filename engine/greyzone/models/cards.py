@@ -24,6 +24,10 @@ class CallCard:
     """As `training.evaluation.cross_validated` gives it."""
     measured_on: str
     version: str = ""
+    base: str = ""
+    """The version that it was retrained from; blank for a bundled or imported model."""
+    validated: bool = True
+    created: str = ""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"

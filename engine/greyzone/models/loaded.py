@@ -68,7 +68,7 @@ class CallModel:
         inputs = self.inputs(sample)
         value = self.value(inputs)
         why = self.network.run(lambda network: TASKS[self.card.task].explain(network, inputs))
-        return Score(value, self.card.version, self.card.cutoffs, why.drivers, why.plausible_range)
+        return Score(value, self.card.version, self.card.cutoffs, why.drivers, why.plausible_range, self.card.validated)
 
 
 @cache

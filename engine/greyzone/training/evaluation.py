@@ -7,29 +7,36 @@ import numpy as np
 from greyzone.domain.calls import Call, Strategy
 from greyzone.imaging.geometry import Array
 from greyzone.learning import metrics
-from greyzone.learning.cutoffs import calls_for, fit_cutoffs
+from greyzone.learning.cutoffs import fit_cutoffs
+from greyzone.training.gate import Held
 
 
 def cross_validated(scores: Array, labels: Array, folds: Array, *, miss_rate: float | None) -> dict[str, Any]:
     """Pools the folds, each called with cut-offs that were fitted on the other folds' out-of-fold scores."""
-    calls = {strategy: np.empty(len(labels), int) for strategy in Strategy}
-    plain, probabilities = np.empty(len(labels), int), np.empty((len(labels), 3))
-    for fold in np.unique(folds):
-        held = folds == fold
-        cutoffs = fit_cutoffs(scores[~held], labels[~held], miss_rate=miss_rate)
-        for strategy in Strategy:
-            calls[strategy][held] = calls_for(scores[held], cutoffs, strategy)
-        plain[held] = np.digitize(scores[held], (cutoffs.lower_threshold, cutoffs.upper_threshold)) - 1
-        probabilities[held] = [list(cutoffs.probabilities(score).values()) for score in scores[held]]
+    fitted = {
+        fold: fit_cutoffs(scores[folds != fold], labels[folds != fold], miss_rate=miss_rate) for fold in set(folds)
+    }
+    plain = np.array(
+        [np.digitize(score, fitted[fold].thresholds) - 1 for score, fold in zip(scores, folds, strict=True)]
+    )
+    at_thresholds = metrics.f_measure(metrics.confusion(labels, plain), "f1")
+    return summary_of(Held.of(scores, [fitted[fold] for fold in folds]), labels) | {"f1_at_thresholds": at_thresholds}
+
+
+def summary_of(held: Held, labels: Array) -> dict[str, Any]:
+    """An AUC is None where a class is missing."""
     negative, positive = labels == Call.NEGATIVE, labels == Call.POSITIVE
+
+    def auc(lower: Array, higher: Array) -> float | None:
+        return metrics.auc(held.scores[lower], held.scores[higher]) if lower.any() and higher.any() else None
+
     return {
         "cases": len(labels),
-        "auc": metrics.auc(scores[negative], scores[positive]),
-        "auc_negative_against_rest": metrics.auc(scores[negative], scores[~negative]),
-        "auc_positive_against_rest": metrics.auc(scores[~positive], scores[positive]),
-        "calibration_error": metrics.calibration_error(probabilities, labels),
-        "f1_at_thresholds": metrics.f_measure(metrics.confusion(labels, plain), "f1"),
-        "strategies": {s.value: _summary(metrics.confusion(labels, calls[s]), s) for s in Strategy},
+        "auc": auc(negative, positive),
+        "auc_negative_against_rest": auc(negative, ~negative),
+        "auc_positive_against_rest": auc(~positive, positive),
+        "calibration_error": metrics.calibration_error(held.probabilities, labels),
+        "strategies": {s.value: _summary(metrics.confusion(labels, held.calls[s]), s) for s in Strategy},
     }
 
 

@@ -1,16 +1,16 @@
-"""The training loop of the scoring networks."""
+"""The training loop of the scoring networks. Bundled models, Retrain and torchrun all go through it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed, nn
 
 from greyzone.domain.errors import Refusal
 from greyzone.imaging.geometry import Array
-from greyzone.learning import udm
+from greyzone.learning import stable, udm
 from greyzone.learning.inference import scores_of
 from greyzone.learning.scoring import Inputs, ScoreNetwork
 from greyzone.models.device import best_device, mixed_precision
@@ -25,6 +25,8 @@ class Cases:
     weights: Tensor
     extra_targets: Tensor | None = None
     """Standardised values for the network's outputs after the score."""
+    anchors: Tensor | None = None
+    """Scores to stay near: those of the model that training starts from."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -36,13 +38,19 @@ class Cases:
         return self._mapped(lambda values: values.to(device))
 
     def _mapped(self, change: Callable[[Tensor], Tensor]) -> "Cases":
+        extra, anchors = (None if values is None else change(values) for values in (self.extra_targets, self.anchors))
         inputs = {name: change(values) for name, values in self.inputs.items()}
-        extra = None if self.extra_targets is None else change(self.extra_targets)
-        return Cases(inputs, change(self.labels), change(self.weights), extra)
+        return Cases(inputs, change(self.labels), change(self.weights), extra, anchors)
 
 
 def stacked(cases: Sequence[Mapping[str, Array]]) -> Inputs:
     return {name: torch.from_numpy(np.stack([case[name] for case in cases])) for name in cases[0]}
+
+
+class Term(Protocol):
+    """A further loss, on data of its own."""
+
+    def __call__(self, network: ScoreNetwork, batch: Cases, thresholds: Tensor) -> Tensor: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,43 +61,91 @@ class Recipe:
     weight_decay: float = 0.05
     extra_weights: Sequence[float] = ()
     """The weight of the squared error of each extra target."""
+    anchor_weight: float = 1.0
+    stable_share: float | None = None
+    """How far each batch's case weights move to those of stable learning, from 0 to 1."""
+    stable_evenness: float = 0.1
+    learn_thresholds: bool = True
 
 
-def fit_udm(network: ScoreNetwork, cases: Cases, recipe: Recipe) -> None:
-    """Trains in place. The data and the augmentation stay on the device, and no step waits for it."""
+class _Objective(nn.Module):
+    """The whole loss as one module, which is what DistributedDataParallel needs to wrap."""
+
+    def __init__(
+        self, network: ScoreNetwork, recipe: Recipe, terms: Sequence[Term], thresholds: Sequence[float]
+    ) -> None:
+        super().__init__()
+        self.network, self.thresholds = network, udm.UdmThresholds()
+        self.thresholds.predictive.data = torch.tensor(thresholds, dtype=torch.float32)
+        self.thresholds.predictive.requires_grad = recipe.learn_thresholds
+        self.extra_weights: Tensor
+        self.register_buffer("extra_weights", torch.tensor(recipe.extra_weights))
+        self._recipe, self._terms = recipe, terms
+
+    def forward(self, batch: Cases) -> Tensor:
+        recipe, inputs, weights = self._recipe, self.network.augment(batch.inputs), batch.weights
+        with mixed_precision(weights.device):
+            features = self.network.encode(inputs)
+        outputs, thresholds = self.network.head(features.float()), self.thresholds()
+        losses = udm.nll(outputs[..., 0], batch.labels, thresholds)
+        if batch.extra_targets is not None:
+            losses = losses + (outputs[..., 1:] - batch.extra_targets).square() @ self.extra_weights
+        if batch.anchors is not None:
+            losses = losses + recipe.anchor_weight * (outputs[..., 0].mean(0) - batch.anchors).square()
+        if recipe.stable_share is not None:
+            expanded = stable.fourier_features(features.detach().float())
+            decorrelating = stable.decorrelating_weights(expanded, evenness=recipe.stable_evenness)
+            weights = weights * (1 + recipe.stable_share * (decorrelating - 1))
+        loss = (losses * weights).mean() / weights.mean()
+        return sum((term(self.network, batch, thresholds) for term in self._terms), loss)
+
+
+def fit_udm(
+    network: ScoreNetwork,
+    cases: Cases,
+    recipe: Recipe,
+    *,
+    terms: Sequence[Term] = (),
+    thresholds: Sequence[float] | None = None,
+    on_epoch: Callable[[float], None] = lambda loss: None,
+) -> tuple[float, float]:
+    """Trains in place, and returns the thresholds. Without `thresholds` to start from, it trains from scratch.
+
+    The data and the augmentation stay on the device, and the host waits for it only once an epoch.
+    """
     device = best_device()
-    network.prepare(cases.inputs)
-    cases, thresholds = cases.to(device), udm.UdmThresholds().to(device)
-    network.to(device).train()
+    if thresholds is None:
+        network.prepare(cases.inputs)
+    objective = _Objective(network, recipe, terms, thresholds or (-1.0, 1.0)).to(device).train()
+    rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+    shared = nn.parallel.DistributedDataParallel(objective) if ranks > 1 else objective
     groups: list[dict[str, Any]] = [
         {"params": list(network.parameters())},
-        {"params": [thresholds.predictive], "weight_decay": 0.0},
+        {"params": [objective.thresholds.predictive], "weight_decay": 0.0},
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    batches = max(1, len(cases) // recipe.batch_size)
+    batches = max(1, len(cases) // (recipe.batch_size * ranks))
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, recipe.epochs * batches)
-    extra_weights = torch.tensor(recipe.extra_weights, device=device)
+    cases, shuffling = cases.to(device), torch.Generator().manual_seed(torch.initial_seed())
     for _ in range(recipe.epochs):
-        for chosen in torch.randperm(len(cases), device=device).tensor_split(batches):
-            batch = cases[chosen]
-            inputs = network.augment(batch.inputs)
-            with mixed_precision(device):
-                features = network.encode(inputs)
-            outputs = network.head(features.float())
-            losses = udm.nll(outputs[..., 0], batch.labels, thresholds())
-            if batch.extra_targets is not None:
-                losses = losses + (outputs[..., 1:] - batch.extra_targets).square() @ extra_weights
-            loss = (losses * batch.weights).mean() / batch.weights.mean()
+        total = torch.zeros((), device=device)
+        for chosen in torch.randperm(len(cases), generator=shuffling).to(device).tensor_split(batches):
+            loss = shared(cases[chosen[rank::ranks]])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
             schedule.step()
-        if not loss.isfinite():
+            total += loss.detach()
+        if not total.isfinite():
             raise Refusal("Training stopped because the loss is not a number. No model was changed.")
-    with torch.no_grad():
-        # With the unsure band centred on zero, the scores of separately trained networks can be pooled.
-        network.head.biases[-1][..., 0] -= thresholds().mean()
+        on_epoch(float(total) / batches)
     network.eval()
+    learned = objective.thresholds().detach()
+    if thresholds is None:
+        # With the unsure band centred on zero, the scores of separately trained networks can be pooled.
+        network.head.biases[-1].data[..., 0] -= learned.mean()
+        learned = learned - learned.mean()
+    return float(learned[0]), float(learned[1])
 
 
 def out_of_fold_scores(fit: Callable[[Cases], ScoreNetwork], cases: Cases, folds: Array) -> Array:

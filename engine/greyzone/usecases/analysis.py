@@ -14,7 +14,7 @@ from greyzone.imaging.volume import Volume
 from greyzone.models.loaded import CallModel, call_model, outline_model
 from greyzone.tasks.protocol import Sighting, Task
 from greyzone.tasks.sample import Sample
-from greyzone.usecases.desk import active_model_folder
+from greyzone.workspace import versions
 from greyzone.workspace.journal import Reading
 
 
@@ -27,7 +27,7 @@ class Scan:
 
 
 def active_model(workspace: Path, task: Task) -> CallModel:
-    return call_model(active_model_folder(workspace, task.name))
+    return call_model(versions.active_folder(workspace, task.name))
 
 
 def warm_up(workspace: Path, task: Task) -> None:

@@ -118,14 +118,18 @@ def _record(desk: Desk, filed: catalogue.Filed, row: Row, reading: Reading | Non
     same = next((k.finding_id for k in known if (k.cohort_id, k.series_id) == (row.id, filed.series_id)), None)
     with desk.act(filed.patient_id, "import a cohort row", undoable=False) as action:
         if reading is None:
-            label = "nothing" if row.label is None else row.label.word
+            label = "unlabelled" if row.label is None else f"{row.label.word} {row.label_source}"
+            stated = desk.chart(filed.patient_id).study(filed.study_id).answers
+            # With two rows for one scan, a mark could be either one.
+            label = label if stated.get("cohort_id", row.id) == row.id else "several rows"
+            action.answer(Subject.STUDY, filed.study_id, "cohort_id", stated.get("cohort_id", row.id))
             action.answer(Subject.STUDY, filed.study_id, "cohort_label", label)
             return filed.is_new
         chart = desk.chart(filed.patient_id)
         if same is not None:
             finding = chart.finding(same)
-            stated = [label.verdict.call for label in finding.labels if label.imported] if finding else []
-            if finding is None or row.label is None or row.label in stated[-1:]:
+            given = [old.verdict.call for old in finding.labels if old.imported] if finding else []
+            if finding is None or row.label is None or row.label in given[-1:]:
                 return False
             _label(action, row, finding.id, finding.outline_id)
             return True

@@ -11,9 +11,9 @@ from platformdirs import user_data_path
 from greyzone.domain.records import Chart
 from greyzone.domain.worklist import WorklistRow
 from greyzone.imaging.cache import ArrayCache
-from greyzone.models.cards import CallCard, bundled_folder, read_card
+from greyzone.models.cards import CallCard, read_card
 from greyzone.usecases.summaries import summarise
-from greyzone.workspace import charts, worklist
+from greyzone.workspace import charts, versions, worklist
 from greyzone.workspace.database import Database
 from greyzone.workspace.journal import Action
 
@@ -29,12 +29,8 @@ def default_workspace() -> Path:
     return user_data_path("Greyzone", appauthor=False)
 
 
-def active_model_folder(workspace: Path, task: str) -> Path:
-    return bundled_folder(task, "call")
-
-
 def active_card(workspace: Path, task: str) -> CallCard:
-    return read_card(active_model_folder(workspace, task))
+    return read_card(versions.active_folder(workspace, task))
 
 
 class Desk:

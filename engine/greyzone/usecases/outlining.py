@@ -5,7 +5,7 @@ from collections.abc import Callable
 from greyzone.domain.assessment import Subject
 from greyzone.domain.errors import CannotAssess, Refusal
 from greyzone.domain.marks import Mark
-from greyzone.domain.records import Chart, Study
+from greyzone.domain.records import Chart, LabelKind, Study, Verdict
 from greyzone.imaging.masks import overlap
 from greyzone.imaging.painting import Stroke, painted
 from greyzone.tasks.registry import TASKS
@@ -55,7 +55,12 @@ def mark(desk: Desk, opened: OpenSeries, where: Mark, before_saving: Callable[[]
         for key in ("clear", "reviewed"):
             if key in study.answers:
                 action.answer(Subject.STUDY, study.id, key, "")
-        return action.add_finding(opened.series_id, reading)[0]
+        finding_id, outline_id = action.add_finding(opened.series_id, reading)
+        word, _, kind = study.answers.get("cohort_label", "").partition(" ")
+        if kind in list(LabelKind) and not chart.findings_in(study.id):
+            # The table's row described one lesion, and this is the first that is marked.
+            action.label(finding_id, outline_id, Verdict(word), LabelKind(kind), imported=True)
+        return finding_id
 
 
 def paint(desk: Desk, opened: OpenSeries, finding_id: int, stroke: Stroke) -> None:

@@ -3,7 +3,7 @@
 from greyzone.domain.assessment import ExamAssessment, FindingAssessment
 from greyzone.domain.calls import Call, Strategy
 from greyzone.domain.records import Chart, Finding, Series, Study
-from greyzone.domain.worklist import Flag, WorklistRow
+from greyzone.domain.worklist import NEEDS_MARKING, Flag, WorklistRow
 from greyzone.tasks.registry import TASKS
 
 _URGENCY = list(Flag).index
@@ -66,7 +66,7 @@ def summarise(chart: Chart, study: Study) -> WorklistRow:
         note = refusal_of(study, main_series(chart, study)) if study.series else ""
         unmarked = Flag.CANNOT_ASSESS if note else Flag.NOT_ANALYSED
         if not note and "cohort_label" in study.answers:
-            note = f"needs marking (labelled {study.answers['cohort_label']})"
+            note = f"{NEEDS_MARKING}: {study.answers['cohort_label']}"
     return WorklistRow(
         study_id=study.id,
         patient_id=chart.patient.id,

@@ -119,6 +119,25 @@ def patient_of(database: Database, study_id: int) -> int:
     return database.value("SELECT patient_id FROM studies WHERE id = ?", study_id)
 
 
+def patients_with(database: Database, task: str) -> list[int]:
+    return [
+        row[0] for row in database.execute("SELECT DISTINCT patient_id FROM studies WHERE task = ? ORDER BY 1", task)
+    ]
+
+
+def folds(database: Database) -> dict[int, int]:
+    """Each patient's permanent fold. Patients who share images all take the fold of the first of them."""
+    own = dict(database.execute("SELECT id, fold FROM patients").fetchall())
+    groups = {patient_id: {patient_id} for patient_id in own}
+    for (sharing,) in database.execute(
+        "SELECT json_group_array(DISTINCT patient_id) FROM series JOIN studies ON studies.id = study_id "
+        "GROUP BY digest HAVING COUNT(DISTINCT patient_id) > 1"
+    ):
+        joined = set().union(*(groups[patient_id] for patient_id in json.loads(sharing)))
+        groups |= dict.fromkeys(joined, joined)
+    return {patient_id: own[min(group)] for patient_id, group in groups.items()}
+
+
 def source_of(database: Database, series_id: int) -> Source:
     stored = json.loads(database.value("SELECT source FROM series WHERE id = ?", series_id))
     return Source(tuple(SourceFile(*file) for file in stored["files"]), stored["stamp"])

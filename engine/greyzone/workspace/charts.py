@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from greyzone.domain.assessment import Subject
-from greyzone.domain.calls import Cutoffs
 from greyzone.domain.records import (
     Absence,
     Chart,
@@ -181,9 +180,8 @@ def _score(database: Database, outline_id: int) -> tuple[Score | None, str]:
         return None, why["reason"]
     drivers = tuple((words, effect) for words, effect in why["drivers"])
     plausible = why["plausible_range"] and tuple(why["plausible_range"])
-    return Score(row["value"], row["version"], _cutoffs(row["card"]), drivers, plausible), ""
+    card = _card(row["card"])
+    return Score(row["value"], card.version, card.cutoffs, drivers, plausible, card.validated), ""
 
 
-@lru_cache
-def _cutoffs(card: str) -> Cutoffs:
-    return CallCard.from_json(card).cutoffs
+_card = lru_cache(CallCard.from_json)

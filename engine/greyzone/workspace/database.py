@@ -10,12 +10,13 @@ from typing import Any
 from greyzone.domain.errors import Refusal
 
 FORMAT_VERSION = 1
+DATABASE_FILE = "greyzone.sqlite"
 _WAIT_FOR_WRITER_S = 60
 
 
 class Database:
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "greyzone.sqlite"
+        self.path = folder / DATABASE_FILE
         self._connections: dict[int, sqlite3.Connection] = {}
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

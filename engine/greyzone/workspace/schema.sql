@@ -79,6 +79,15 @@ CREATE TABLE models (
     card TEXT NOT NULL
 );
 
+CREATE TABLE activations (
+    id INTEGER PRIMARY KEY,
+    action_id INTEGER NOT NULL REFERENCES actions,
+    task TEXT NOT NULL,
+    version TEXT NOT NULL,
+    rollback INTEGER NOT NULL,
+    rescored INTEGER NOT NULL
+);
+
 CREATE TABLE scores (
     id INTEGER PRIMARY KEY,
     outline_id INTEGER NOT NULL REFERENCES outlines ON DELETE CASCADE,

@@ -4,7 +4,7 @@ import torch
 
 from greyzone.domain.calls import Call, Cutoffs, Strategy
 from greyzone.learning import baselines, metrics, udm
-from greyzone.learning.cutoffs import calls_for, fit_cutoffs, safety_cap
+from greyzone.learning.cutoffs import fit_cutoffs, safety_cap
 from greyzone.learning.densenet import DenseNet3d
 
 THRESHOLDS = torch.tensor([-1.0, 1.0])
@@ -55,7 +55,7 @@ def test_fitted_cut_offs_recover_the_thresholds_and_nest_the_strategies():
     scores = random.normal(0, 2, 6000)
     labels = np.digitize(scores + random.logistic(size=6000), (-1, 1.5)) - 1
     cutoffs = fit_cutoffs(scores, labels)
-    sensitive, specific = (calls_for(scores, cutoffs, strategy) for strategy in Strategy)
+    sensitive, specific = ([cutoffs.call(score, strategy) for score in scores] for strategy in Strategy)
     assert (cutoffs.lower_threshold, cutoffs.upper_threshold) == pytest.approx((-1, 1.5), abs=0.1)
     assert set(zip(sensitive, specific, strict=True)) == {(-1, -1), (0, 0), (1, 0), (1, 1)}
 

@@ -42,7 +42,7 @@ _LIMITS = """
 """
 
 
-def _cases(nodules: list[lidc.Nodule]) -> Cases:
+def cases_of(nodules: list[lidc.Nodule]) -> Cases:
     def column(name: str) -> torch.Tensor:
         return torch.tensor([float(nodule.row.extra[name]) for nodule in nodules])
 
@@ -55,7 +55,7 @@ def _cases(nodules: list[lidc.Nodule]) -> Cases:
     )
 
 
-def _fit(cases: Cases) -> ScoreNetwork:
+def fit(cases: Cases) -> ScoreNetwork:
     torch.manual_seed(0)
     network = NoduleNetwork()
     fit_udm(network, cases, RECIPE)
@@ -63,13 +63,13 @@ def _fit(cases: Cases) -> ScoreNetwork:
 
 
 def train(data: Path, folder: Path) -> None:
-    save_weights(_fit(_cases(lidc.read_nodules(data))), folder / WEIGHTS_FILE)
+    save_weights(fit(cases_of(lidc.read_nodules(data))), folder / WEIGHTS_FILE)
 
 
 def publish(data: Path, folder: Path) -> None:
     nodules = lidc.read_nodules(data)
-    cases, folds = _cases(nodules), np.array([int(nodule.row.extra["fold"]) for nodule in nodules])
-    scores, labels = out_of_fold_scores(_fit, cases, folds), cases.labels.numpy()
+    cases, folds = cases_of(nodules), np.array([int(nodule.row.extra["fold"]) for nodule in nodules])
+    scores, labels = out_of_fold_scores(fit, cases, folds), cases.labels.numpy()
     measured = cross_validated(scores, labels, folds, miss_rate=MISS_RATE)
     cutoffs = fit_cutoffs(scores, labels, miss_rate=MISS_RATE)
     card = write_card(CallCard("lung", "compact", cutoffs, measured, f"{len(cases):,} LIDC-IDRI nodules"), folder)

@@ -78,7 +78,7 @@ def test_a_nodule_erased_from_the_prior_beside_a_vessel_is_absent_there(visits, 
 
 
 def test_a_nodule_erased_from_the_current_scan_is_absent_there(visits):
-    prior, current, nodules, alignment = visits
+    prior, current, nodules, _ = visits
     without = erased(current, clicked(current, from_prior(nodules["92"].centre_lps_mm)).outline)
     assert find_again(LUNG, nodules["92"], without, LUNG.align(prior, without)).presence is Presence.ABSENT
 

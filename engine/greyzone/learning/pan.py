@@ -1,0 +1,85 @@
+"""Predictive adversarial networks (Hu et al., AAAI 2021; Yu and Li, 2023), for positive and unlabelled cases.
+
+A discriminator D tells positives from unlabelled cases, and a classifier C learns to agree with D on the unlabelled.
+C is the result. Its output saturates, so it ranks and sorts cases but is not a calibrated risk.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid, softplus
+
+_CERTAIN_LOGIT = 30.0
+
+
+def jensen_shannon(first_logits: Tensor, second_logits: Tensor) -> Tensor:
+    """Between Bernoulli distributions, from log-sigmoids so that it is exact for any logit."""
+    total = torch.zeros_like(first_logits + second_logits)
+    for sign in (1, -1):
+        first, second = logsigmoid(sign * first_logits), logsigmoid(sign * second_logits)
+        middle = torch.logaddexp(first, second) - math.log(2)
+        total = total + first.exp() * (first - middle) + second.exp() * (second - middle)
+    return total / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Pan:
+    divergence: Literal["kl", "js"] = "js"
+    coupling: float = 1e-3
+    """λ. Near 1, the classifier drags the discriminator down with it."""
+    epsilon: float = 0.01
+    """Bounds the KL form, whose logits otherwise grow without limit."""
+
+    def disagreement(self, discriminator_logits: Tensor, classifier_logits: Tensor) -> Tensor:
+        """A: how much further C is from D than C's opposite is, on unlabelled cases."""
+        if self.divergence == "js":
+            apart = jensen_shannon(discriminator_logits, classifier_logits)
+            return (apart - jensen_shannon(discriminator_logits, -classifier_logits)).mean()
+        no, yes = ((sign * classifier_logits).sigmoid().add(self.epsilon).log() for sign in (-1, 1))
+        return ((2 * discriminator_logits.sigmoid() - 1) * (no - yes)).mean()
+
+    def discriminator_loss(self, on_positives: Tensor, on_unlabelled: Tensor, classifier_logits: Tensor) -> Tensor:
+        """Positives and unlabelled cases count equally, however many there are of each."""
+        return (
+            self._from_certainty(on_positives)
+            + self._from_certainty(-on_unlabelled)
+            - self.coupling * self.disagreement(on_unlabelled, classifier_logits.detach())
+        )
+
+    def _from_certainty(self, logits: Tensor) -> Tensor:
+        if self.divergence == "js":
+            return jensen_shannon(torch.full_like(logits, _CERTAIN_LOGIT), logits).mean()
+        return softplus(-logits).mean()
+
+    def fit(
+        self,
+        discriminator: nn.Module,
+        classifier: nn.Module,
+        draw: Callable[[], tuple[Tensor, Tensor]],
+        *,
+        steps: int,
+        learning_rate: float,
+    ) -> None:
+        """`draw` gives a batch of positives and as many unlabelled cases. Each network gives one logit "
+        "for each case."""
+        first, second = (
+            torch.optim.Adam(network.train().parameters(), learning_rate, betas=(0.5, 0.999), fused=True)
+            for network in (discriminator, classifier)
+        )
+        for _ in range(steps):
+            positives, unlabelled = draw()
+            verdicts = classifier(unlabelled).flatten()
+            on_positives, on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten().chunk(2)
+            first.zero_grad()
+            self.discriminator_loss(on_positives, on_unlabelled, verdicts).backward()
+            first.step()
+            with torch.no_grad():
+                on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten()[len(positives) :]
+            second.zero_grad()
+            self.disagreement(on_unlabelled, verdicts).backward()
+            second.step()
+        classifier.eval()
