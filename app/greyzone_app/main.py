@@ -23,7 +23,8 @@ def main(arguments: Sequence[str]) -> int:
         given.demo and (not has_display() or os.environ.get("QT_QPA_PLATFORM") == "offscreen")
     )
     if headless:
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        # The off-screen platform warns of each thing that only a real window can do.
+        os.environ.update(QT_QPA_PLATFORM="offscreen", QT_LOGGING_RULES="default.warning=false")
     try:
         if missing := missing_libraries(windowed=os.environ.get("QT_QPA_PLATFORM", "xcb") == "xcb"):
             raise Refusal(missing)

@@ -28,7 +28,8 @@ def promotions():
     usual, stricter = rated(ratings), rated(ratings + 0.5)
     readers = {
         # The truth, what is done to the labels, and how likely each class is to be labelled
-        "A stricter reader (ratings + 0.5)": (stricter, None, (1, 1, 1)),
+        "A reader who is stricter with nodules (ratings + 0.5)": (stricter, None, (1, 1, 1)),
+        "A reader who is stricter about evidence (ratings − 0.5)": (rated(ratings - 0.5), None, (1, 1, 1)),
         "Shuffled labels": (usual, "shuffled", (1, 1, 1)),
         "Inverted labels": (usual, "inverted", (1, 1, 1)),
         "Positives labelled 4 times as often": (usual, None, (1, 1, 4)),
@@ -45,8 +46,12 @@ def promotions():
                 change = _sensitive_f(result.final, material, truth, everyone) - _sensitive_f(
                     base, material, truth, everyone
                 )
-                counts.update(promoted=1, worse=int(change < -2))
-        yield name, f"promoted {counts['promoted']} of {DRAWS}", f"{counts['worse']} more than 2 points worse"
+                counts.update(promoted=1, worse=int(change < -2), better=int(change > 2))
+        yield (
+            name,
+            f"promoted {counts['promoted']} of {DRAWS}",
+            f"c-a F over 2 points better: {counts['better']}; worse: {counts['worse']}",
+        )
 
 
 def learning_curve():

@@ -24,7 +24,7 @@ def presence_word(review: Review, lesion_id: int, study: Study) -> str:
     seen_before = any(
         "" < chart.study(f.study_id).date < study.date for f in chart.findings if f.lesion_id == lesion_id
     )
-    return ("resolved" if seen_before else "absent") + "?" * absence.provisional
+    return ("resolved" if seen_before else "new since") + "?" * absence.provisional
 
 
 class FindingsTable(PlainTable):

@@ -99,7 +99,9 @@ class VisitBar(QWidget):
             state = "Registering…" if all(visit.source for visit in self._review.visits) else ""
         else:
             state = (
-                "Linked by one point" if any(visit.alignment_asked for visit in others) else "Linked by registration"
+                "Linked by one point"
+                if any(v.alignment_asked and v.alignment_asked[1] for v in others)
+                else "Linked by registration"
             )
         self._link.setText(state)
 

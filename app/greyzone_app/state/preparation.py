@@ -61,9 +61,9 @@ class Preparation(QObject):
         study, theirs = self._review.study, self._review.chart.study(other.study_id)
         fixed, moving = study.series_by_id(current.series_id), theirs.series_by_id(other.series_id)
         anchor = comparing.anchor_between(study, fixed, moving)
-        if other.alignment_asked == anchor:
+        if other.alignment_asked == (asked := (fixed.id, anchor)):
             return
-        other.alignment, other.alignment_asked = None, anchor
+        other.alignment, other.alignment_asked = None, asked
 
         def work() -> Alignment:
             if other not in self._review.visits:
@@ -73,7 +73,7 @@ class Preparation(QObject):
             return comparing.alignment_between(self._context.desk, study, fixed, moving)
 
         def show(alignment: Alignment) -> None:
-            if other in self._review.visits and other.alignment_asked == anchor:
+            if other in self._review.visits and other.alignment_asked == asked:
                 other.alignment = alignment
                 self._viewport.follow_current()
                 self._review.changed.emit()

@@ -1,7 +1,6 @@
 """The patient under review: which visits are open, and which finding is selected."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
@@ -169,8 +168,6 @@ class Review(QObject):
 
     def show_series(self, visit: Visit, series_id: int) -> None:
         self.visits[self.visits.index(visit)] = self._load(self.chart.study(visit.study_id), series_id)
-        if visit not in self.visits[1:] and self.visits[0].study_id == visit.study_id:
-            self.visits[1:] = [replace(other, alignment=None, alignment_asked=None) for other in self.visits[1:]]
         self.visits_changed.emit()
         self._announce()
 

@@ -41,7 +41,8 @@ class Visit:
     """The point in the middle of its panes."""
     alignment: Alignment | None = None
     """From the current visit into this one."""
-    alignment_asked: str | None = None
+    alignment_asked: tuple[int, str] | None = None
+    """The current visit's series and the reader's anchor, for which `alignment` is or will be right."""
     rulers: list[Ruler] = field(default_factory=list)
 
     @property

@@ -37,9 +37,9 @@ class Worklist(QObject):
         return list(self._all.values())
 
     def reload(self, patient_id: int | None = None) -> None:
-        self._context.edits.run(lambda: self._context.desk.worklist(patient_id), self._take)
+        self._context.edits.run(lambda: self._context.desk.worklist(patient_id), self.take)
 
-    def _take(self, rows: list[WorklistRow]) -> None:
+    def take(self, rows: list[WorklistRow]) -> None:
         changed = [row for row in rows if self._all.get(row.study_id) != row]
         for row in changed:
             self._all[row.study_id] = row

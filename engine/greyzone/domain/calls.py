@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
-_NARROWEST_BAND = 0.1
-
 
 class Call(IntEnum):
     NEGATIVE = -1
@@ -48,15 +46,6 @@ class Cutoffs:
     @property
     def thresholds(self) -> tuple[float, float]:
         return self.lower_threshold, self.upper_threshold
-
-    def moved_to(self, lower: float, upper: float) -> "Cutoffs":
-        """The same offsets from new thresholds. Where the band has become too narrow, the negative call gives way."""
-        upper = max(upper, lower + _NARROWEST_BAND)
-        sensitive, specific = (
-            cut + upper - self.upper_threshold for cut in (self.sensitive_above, self.specific_above)
-        )
-        negative = min(self.negative_below + lower - self.lower_threshold, sensitive - _NARROWEST_BAND)
-        return Cutoffs(lower, upper, negative, sensitive, specific)
 
     def positive_above(self, strategy: Strategy) -> float:
         return self.sensitive_above if strategy is Strategy.SENSITIVE else self.specific_above

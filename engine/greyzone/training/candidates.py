@@ -11,19 +11,19 @@ from torch import Tensor
 from greyzone.domain.calls import Call, Cutoffs
 from greyzone.imaging.geometry import Array
 from greyzone.learning import stable
-from greyzone.learning.cutoffs import fit_cutoffs, fit_thresholds
+from greyzone.learning.cutoffs import adapt_cutoffs, fit_cutoffs, fit_thresholds
 from greyzone.learning.inference import encoded, scores_of
 from greyzone.learning.scoring import HeadOnly, Inputs, ScoreNetwork
 from greyzone.models.device import best_device
 from greyzone.training.cases import Case
 from greyzone.training.fitting import Cases, Recipe, Term, fit_udm
 from greyzone.training.gate import representative_weights
-from greyzone.training.plan import LEAST_FOR_OFFSETS, Plan
+from greyzone.training.plan import Plan
 from greyzone.training.terms import FollowUpTerm, UnlabelledTerm, pan_logits, rows, view_of
 
 FINE_TUNING = Recipe(epochs=25, learning_rate=2e-3, weight_decay=0.0, stable_evenness=1.0)
-FROM_SCRATCH = Recipe(epochs=40, batch_size=32, weight_decay=0.2, stable_evenness=1.0)
-_STABLE_BATCH = 128
+FROM_SCRATCH = Recipe(epochs=30, batch_size=32, weight_decay=0.2, stable_evenness=1.0)
+_STABLE_BATCH, _SMALLEST_BATCH = 128, 8
 _CALIBRATION_EVERY = 5
 
 
@@ -72,19 +72,8 @@ def refit_thresholds(base: Fitted, material: Material) -> Fitted:
     """The base network as it is. This alone gives most of the gain from a reader who is stricter or more lenient."""
     scores = scores_of(base.network, material.inputs)
     own = scores[material.labelled]
-    weights = representative_weights(own, scores)
-    return Fitted(
-        base.network, _cutoffs(base, fit_thresholds(own, material.labels, weights), own, material.labels, weights)
-    )
-
-
-def _cutoffs(base: Fitted, thresholds: tuple[float, float], scores: Array, labels: Array, weights: Array) -> Cutoffs:
-    inherited = base.cutoffs.moved_to(*thresholds)
-    if len(labels) < LEAST_FOR_OFFSETS or len(set(labels.tolist())) < len(Call):
-        return inherited
-    fitted = fit_cutoffs(scores, labels, weights=weights)
-    # So few positives cannot show that a bolder negative call is safe.
-    return replace(fitted, negative_below=min(fitted.negative_below, inherited.negative_below))
+    thresholds = fit_thresholds(own, material.labels, representative_weights(own, scores))
+    return Fitted(base.network, adapt_cutoffs(base.cutoffs, thresholds, scores))
 
 
 def fine_tune(base: Fitted, material: Material, on_epoch: Callable[[float], None], term_weights: TermWeights) -> Fitted:
@@ -105,8 +94,7 @@ def fine_tune(base: Fitted, material: Material, on_epoch: Callable[[float], None
     start = refit_thresholds(base, material).cutoffs if plan.has_every_class else base.cutoffs
     terms = _terms(network, material, features, term_weights)
     thresholds = fit_udm(network, cases, recipe, terms=terms, thresholds=start.thresholds, on_epoch=on_epoch)
-    own = scores_of(network, material.inputs)[material.labelled]
-    return Fitted(network, _cutoffs(base, thresholds, own, material.labels, weights))
+    return Fitted(network, adapt_cutoffs(base.cutoffs, thresholds, scores_of(network, material.inputs)))
 
 
 def train_from_scratch(
@@ -121,7 +109,9 @@ def train_from_scratch(
     material = material.where(lambda case: case.patient_id not in kept_back)
     network, plan = make(), Plan.of(material.cases)
     cases = _labelled(material, np.ones(len(material.labels)))
-    half = replace(FROM_SCRATCH, epochs=FROM_SCRATCH.epochs // 2)
+    # Few cases need small batches to get enough steps.
+    batch_size = min(FROM_SCRATCH.batch_size, max(_SMALLEST_BATCH, len(cases) // 16))
+    half = replace(FROM_SCRATCH, epochs=FROM_SCRATCH.epochs // 2, batch_size=batch_size)
     thresholds = fit_udm(network, cases, half, on_epoch=on_epoch)
     # The half-trained network gives the features and the teacher that the other terms need.
     terms = _terms(network, material, encoded(network, material.inputs), term_weights)

@@ -69,12 +69,14 @@ def run_contest(material: Material, candidates: Mapping[str, Fit], incumbent: In
         winner = min(held, key=lambda name: held[name].log_losses(labelled.labels).mean())
         outcome, reason = Outcome.UNDECIDED, f"There are too few held-out labels to judge it. {still_needed}"
     else:
-        winner = min(held, key=lambda name: weights @ held[name][judging].log_losses(labels))
         patients = np.array([case.patient_id for case in judges])
-        reason = gate.objection(labels, patients, weights, base_scores, old, held[winner][judging])
-        outcome, reason = (
-            (Outcome.REJECTED, reason) if reason else (Outcome.PROMOTED, "It was better on held-out patients.")
-        )
+        objections = {
+            name: gate.objection(labels, patients, weights, base_scores, old, own[judging])
+            for name, own in held.items()
+        }
+        winner = min(held, key=lambda name: (bool(objections[name]), weights @ held[name][judging].log_losses(labels)))
+        outcome = Outcome.REJECTED if objections[winner] else Outcome.PROMOTED
+        reason = objections[winner] or "It was better on held-out patients."
 
     new, outcomes = held[winner][judging], np.array([case.outcome for case in judges], bool)
     groups = {"All held-out labels": np.ones_like(outcomes), "Outcomes only": outcomes}

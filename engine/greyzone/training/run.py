@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from greyzone.domain.calls import Cutoffs
+from greyzone.domain.calls import Call, Cutoffs
 from greyzone.domain.errors import NoCall
 from greyzone.domain.files import write_atomically
 from greyzone.domain.runs import Outcome, RunReport, Step
@@ -183,11 +183,13 @@ def write_draft(job: Job, result: Result, folder: Path) -> RunReport:
         "cutoffs": [asdict(result.by_fold[fold].cutoffs) for fold in range(FOLDS)],
     }
     write_atomically(folder / _FOLDS_FILE, json.dumps(twins).encode())
+    # Each fold's network has its own scale of scores, but their probabilities can be ranked together.
+    ranked = replace(result.held, scores=result.held.probabilities @ list(Call))
     card = CallCard(
         job.task.name,
         job.architecture,
         result.final.cutoffs,
-        summary_of(result.held, result.labels),
+        summary_of(ranked, result.labels),
         f"{len(result.labels):,} held-out labels of one workspace",
         base=job.base_card.version,
         validated=result.report.outcome is Outcome.PROMOTED,

@@ -47,7 +47,7 @@ def _cases(rows: Sequence[Row], task: Task, progress: Progress) -> Iterator[_Cas
 
 
 def task_for_table(table: Path) -> Task:
-    """The one task whose labels and columns fit the table, and that can assess its first scans."""
+    """The task whose labels and columns fit the table, or where several do, the one that suits its first scans."""
     fitting, refusals = [], []
     for task in TASKS.values():
         try:
@@ -61,11 +61,7 @@ def task_for_table(table: Path) -> Task:
         raise Refusal(
             " ".join(f"As a {name} table: {why}" if len(reasons) > 1 else why for why, name in reasons.items())
         )
-    if len(fitting) > 1:
-        fitting = [(task, images) for task, images in fitting if any(_suits(task, image) for image in images[:3])]
-    if len(fitting) != 1:
-        raise Refusal(f"Cannot tell which task the table {table} is for. Name one: {' or '.join(TASKS)}.")
-    return fitting[0][0]
+    return max(fitting, key=lambda fit: len(fitting) > 1 and any(_suits(fit[0], image) for image in fit[1][:3]))[0]
 
 
 def _suits(task: Task, image: Path) -> bool:
@@ -105,10 +101,12 @@ def _file(desk: Desk, task: Task, case: _Case) -> catalogue.Filed:
         study_description=own.study_description or row.id,
     )
     if case.scan:
-        return file_volume(desk, case.scan.volume, identity, case.scan.files, task, site=row.site, keep_in_cache=False)
+        return file_volume(desk, case.scan.volume, identity, case.scan.files, task, site=row.site, from_table=True)
     digest = hashlib.sha256(json.dumps([row.id, dict(row.facts)]).encode()).hexdigest()
     summary = SeriesSummary(Acquisition(description="Measurements only"), 0, (0, 0, 0), "", True, False)
-    entry = catalogue.Entry(identity, digest, summary, {}, catalogue.Source((), []), task.name, row.site)
+    entry = catalogue.Entry(
+        identity, digest, summary, {}, catalogue.Source((), []), task.name, row.site, id_is_trusted=True
+    )
     return catalogue.file_series(desk.database, entry)
 
 

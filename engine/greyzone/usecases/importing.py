@@ -62,7 +62,7 @@ def file_volume(
     *,
     site: str = "",
     synthetic: bool = False,
-    keep_in_cache: bool = True,
+    from_table: bool = False,
 ) -> catalogue.Filed:
     refusals = {}
     for name, candidate in TASKS.items():
@@ -82,8 +82,10 @@ def file_volume(
         (task or likeliest).name,
         site,
         synthetic,
+        id_is_trusted=from_table,
     )
-    if keep_in_cache and desk.cache.get(entry.digest) is None:
+    # A cohort is thousands of scans that may never be opened, and would flush the cache.
+    if not from_table and desk.cache.get(entry.digest) is None:
         desk.cache.put(entry.digest, volume.voxels, volume.header())
     with desk.database.transaction():
         filed = catalogue.file_series(desk.database, entry)

@@ -38,6 +38,8 @@ class Entry:
     task: str
     site: str = ""
     synthetic: bool = False
+    id_is_trusted: bool = False
+    """A cohort table means its ids, even one that would be a placeholder in DICOM."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,9 @@ def file_series(database: Database, entry: Entry) -> Filed:
     key = json.dumps([who.study_uid or entry.digest, who.patient_id, who.birth_date, who.sex])
     study_id = database.value("SELECT id FROM studies WHERE key = ?", key)
     if study_id is None:
-        patient_id = _known_patient(database, who) or _new_patient(database, who, key)
+        placeholder = _PLACEHOLDER_ID.fullmatch(who.patient_id) and not _NUMBERED_PSEUDONYM.fullmatch(who.patient_id)
+        known = _known_patient(database, who) if entry.id_is_trusted or not placeholder else None
+        patient_id = known or _new_patient(database, who, key)
         study_id = database.insert(
             "studies",
             key=key,
@@ -88,8 +92,6 @@ def file_series(database: Database, entry: Entry) -> Filed:
 
 def _known_patient(database: Database, who: Identity) -> int | None:
     """Joins by id only where nothing else disagrees: a wrong prior is worse than a missing one."""
-    if _PLACEHOLDER_ID.fullmatch(who.patient_id) and not _NUMBERED_PSEUDONYM.fullmatch(who.patient_id):
-        return None
 
     def agree(first: str, second: str) -> bool:
         return not first or not second or first.casefold() == second.casefold()

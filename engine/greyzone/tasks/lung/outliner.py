@@ -80,8 +80,25 @@ class _Look:
     nodule_likelihood: float
 
 
-def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Volume:
-    """A mask on the lattice of the upright `volume`. Raises NothingFound unless the mark insists."""
+@dataclass(frozen=True)
+class Outline:
+    mask: Volume
+    inside: Array
+    """The chance that each voxel of the mask's grid is nodule."""
+
+    def resized(self, volume_mm3: float) -> Volume:
+        """The likeliest voxels in and beside the mask that make up this volume."""
+        near = ndimage.binary_dilation(self.mask.voxels, np.ones((3, 5, 5)))
+        likeliest = np.argsort(-self.inside[near], kind="stable")[
+            : max(1, round(volume_mm3 / self.mask.geometry.voxel_mm3))
+        ]
+        voxels = np.zeros_like(self.mask.voxels)
+        voxels.flat[np.flatnonzero(near)[likeliest]] = 1
+        return Volume(voxels, self.mask.geometry)
+
+
+def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Outline:
+    """On the lattice of the upright `volume`. Raises NothingFound unless the mark insists."""
     point = np.array(mark.point_lps_mm)
     if not volume.geometry.contains(point):
         low, high = volume.geometry.corners_lps_mm.min(axis=0), volume.geometry.corners_lps_mm.max(axis=0)
@@ -103,13 +120,14 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Volume:
     look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=len(_MIRRORS))
     corners = volume.geometry.to_index(look.window.corners_lps_mm)
     grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
-    mask = _part_at(resample(look.inside, look.window, grid, outside=0) > _INSIDE_ABOVE, grid, point)
+    inside = resample(look.inside, look.window, grid, outside=0)
+    mask = _part_at(inside > _INSIDE_ABOVE, grid, point)
     if not mark.insist and (look.nodule_likelihood < NODULE_LIKELIHOOD_FLOOR or not mask.any()):
         raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")
     if not mask.any():
         away_mm = distances_mm(grid, point)
         mask = away_mm <= max((mark.diameter_mm or _INSISTED_DIAMETER_MM) / 2, away_mm.min())
-    return Volume(mask.astype(np.uint8), grid)
+    return Outline(Volume(mask.astype(np.uint8), grid), inside)
 
 
 def sample_around(volume: Volume, mask: Volume) -> Sample:

@@ -101,7 +101,7 @@ class LungTask:
 
         if mark is None:
             raise Refusal("Greyzone does not search for nodules. Give the point of the one to assess.")
-        return sample_around(volume, outline_nodule(volume, mark, network))
+        return sample_around(volume, outline_nodule(volume, mark, network).mask)
 
     def sample_from_mask(self, volume: Volume, mask: Volume) -> Sample:
         from greyzone.tasks.lung.outliner import sample_around

@@ -53,9 +53,9 @@ def try_outline(volume: Volume, truth: Sample, network: nn.Module, random: np.ra
     click = truth.centre_lps_mm + direction / np.linalg.norm(direction) * CLICK_ERROR_MM * random.random() ** (1 / 3)
     diameter_mm = axes_mm(truth.mask, truth.image.geometry).long_mm if drag else None
     try:
-        outline, found = outline_nodule(volume, Mark(tuple(click), diameter_mm), network), True
+        outline, found = outline_nodule(volume, Mark(tuple(click), diameter_mm), network).mask, True
     except NothingFound:
-        outline, found = outline_nodule(volume, Mark(tuple(click), diameter_mm, insist=True), network), False
+        outline, found = outline_nodule(volume, Mark(tuple(click), diameter_mm, insist=True), network).mask, False
     shared = np.count_nonzero(mask_on(outline, truth.image.geometry) & truth.mask)
     return Trial(2 * shared / (np.count_nonzero(outline.voxels) + np.count_nonzero(truth.mask)), found, outline)
 

@@ -1,0 +1,25 @@
+"""Runs the benchmarks named on the command line, or all of them, and prints the table that docs/benchmarks.md holds."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).parents[1]))
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+MODULES = {
+    "analysis": ("reading", "scoring", "registration", "head"),
+    "window": ("review", "switch", "memory"),
+    "training": ("retraining", "throughput"),
+    "gate": ("promotions", "learning_curve"),
+}
+
+if __name__ == "__main__":
+    homes = {name: module for module, names in MODULES.items() for name in names}
+    if unknown := set(sys.argv[1:]) - set(homes):
+        sys.exit(f"There is no benchmark {unknown.pop()}. Choose from: {', '.join(homes)}.")
+    print("| Work | Greyzone | Beside it |\n| --- | --- | --- |")
+    for name in sys.argv[1:] or homes:
+        for row in getattr(import_module(homes[name]), name)():
+            print(f"| {' | '.join(row)} |", flush=True)
