@@ -18,6 +18,8 @@ MAX_TABLE_BYTES = 200 * 10**6
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b.*")
+_NAMED_MONTH = re.compile(r"(?:(\d{1,2})[ -]([a-z]{3})[a-z]*|([a-z]{3})[a-z]* (\d{1,2})),?[ -](\d{4})")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d{1,2})[./-](\d{1,2})(?:[ T].*)?|(\d{4})(\d\d)(\d\d)")
 
 
@@ -111,6 +113,8 @@ def parse_date(cell: str, day_first: bool | None) -> date:
         if day_first is None and first != second:
             raise ValueError("could have the day or the month first; write it as YYYY-MM-DD")
         day, month = (first, second) if day_first else (second, first)
+    elif (match := _NAMED_MONTH.fullmatch(cell.lower())) and (name := match[2] or match[3]) in _MONTHS:
+        year, month, day = int(match[5]), _MONTHS.index(name) + 1, int(match[1] or match[4])
     else:
         raise ValueError("is not a date; write it as YYYY-MM-DD")
     try:

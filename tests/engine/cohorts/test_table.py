@@ -42,6 +42,7 @@ SAVED = {
     .replace(",F,", ",female,"),
     "a title and empty rows": "Nodule cohort, 2024\n\n" + CLEAN.replace("\nb", "\n,,,\n\nb"),
     "day-first dates": CLEAN.replace("2024-03-14", "14/03/2024").replace("2023-01-02", "02/01/2023"),
+    "named months": CLEAN.replace("2024-03-14", "14-Mar-2024").replace("2023-01-02", '"January 2, 2023"'),
     "month-first dates": CLEAN.replace("2024-03-14", "3/14/2024").replace("2023-01-02", "1/2/2023"),
 }
 

@@ -99,15 +99,17 @@ def _for_age(chart: Chart, study: Study, finding: Finding, earlier: list[Finding
     sides = ", ".join(f"{side} {_percentile(measured[f'{side}_percentile'])}" for side in SIDES.values())
     low = measured["total_percentile"] <= rules.LOW_PERCENTILE
     lines = [Line("Percentile", f"{_percentile(measured['total_percentile'])} ({sides})", warning=low)]
-    if finding.centre_lps_mm:
-        least, most = (
-            _percentile(norms.percentile("total", v, person(study.age_years))) for v in interval_mm3(finding)
+    if calibrated := finding.centre_lps_mm is not None:
+        least, most = (volume / 1000 for volume in interval_mm3(finding))
+        on_scale = (
+            f"{_total_mm3(finding) / 1000:.1f} ml on the norms' FreeSurfer scale (95%: {least:.1f} to {most:.1f})"
         )
-        step = f"× {norms.volume_factor:.2f} ± {norms.volume_factor_spread:.0%} to the norms' FreeSurfer scale"
-        lines.append(Line("Calibration", f"{step}, so the percentile could be {least} to {most}"))
+        lines.append(Line("Calibration", f"{on_scale}. The percentiles allow for that doubt"))
     ages = np.clip(study.age_years + np.linspace(-1, 1, 13) * _CHART_REACH_YEARS, *norms.ages_years).tolist()
     curves = {
-        f"{rank}th": tuple((age, norms.volume_mm3_at("total", rank, person(age)) / 1000) for age in ages)
+        f"{rank}th": tuple(
+            (age, norms.volume_mm3_at("total", rank, person(age), calibrated=calibrated) / 1000) for age in ages
+        )
         for rank in _CHART_PERCENTILES
     }
     points = tuple(

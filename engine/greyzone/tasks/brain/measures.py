@@ -40,7 +40,9 @@ def measure(sample: Sample, norms: Norms | None = None) -> dict[str, Any]:
     known = icv and "female" in facts and norms.covers(facts.get("age_years", 0))
     person = Person(facts["age_years"], bool(facts["female"]), icv) if icv and known else None
     for part, volume in (("left", left), ("right", right), ("total", left + right)):
-        measured[f"{part}_percentile"] = person and norms.percentile(part, volume * factor, person)
+        measured[f"{part}_percentile"] = person and norms.percentile(
+            part, volume * factor, person, calibrated=sample.has_image
+        )
     return measured
 
 

@@ -53,15 +53,18 @@ class Norms:
     def covers(self, age_years: float) -> bool:
         return self.ages_years[0] <= age_years <= self.ages_years[1]
 
-    def _log_volume(self, part: str, person: Person) -> NormalDist:
-        spread = np.interp(person.age_years, (_DECLINE_FROM_YEARS, self.ages_years[1]), self.spreads[part])
-        return NormalDist(float(np.dot(self.coefficients[part], person.terms())), float(spread))
+    def _log_volume(self, part: str, person: Person, calibrated: bool) -> NormalDist:
+        spread = float(np.interp(person.age_years, (_DECLINE_FROM_YEARS, self.ages_years[1]), self.spreads[part]))
+        # Calibration error scatters healthy people further. Without it, far more than 5% would fall under the 5th.
+        spread = math.hypot(spread, self.volume_factor_spread * calibrated)
+        return NormalDist(float(np.dot(self.coefficients[part], person.terms())), spread)
 
-    def percentile(self, part: str, volume_mm3: float, person: Person) -> float:
-        return 100 * self._log_volume(part, person).cdf(math.log(volume_mm3))
+    def percentile(self, part: str, volume_mm3: float, person: Person, *, calibrated: bool) -> float:
+        """`calibrated` is for Greyzone's own volumes times `volume_factor`, and False for FreeSurfer's."""
+        return 100 * self._log_volume(part, person, calibrated).cdf(math.log(volume_mm3))
 
-    def volume_mm3_at(self, part: str, percentile: float, person: Person) -> float:
-        return math.exp(self._log_volume(part, person).inv_cdf(percentile / 100))
+    def volume_mm3_at(self, part: str, percentile: float, person: Person, *, calibrated: bool) -> float:
+        return math.exp(self._log_volume(part, person, calibrated).inv_cdf(percentile / 100))
 
     def calibration_interval_mm3(self, calibrated_mm3: float) -> tuple[float, float]:
         reach = math.exp(_Z_95 * self.volume_factor_spread)

@@ -17,8 +17,8 @@ WINDOW_TIP_DEGREES = 12.0
 """How far the training crops' forward axis is tipped down from the template's."""
 _TURNS_DEGREES = np.array([[0, 0, 0], [6, 4, 0], [-6, 0, 4], [0, -4, -4], [3, -4, 4], [-3, 4, -4]])
 _CENTRING_PASSES = 2
-_INSIDE_ABOVE = 0.44
-"""Chosen on validation patients, so that volumes are unbiased."""
+_INSIDE_ABOVE = 0.45
+"""Chosen for Dice on validation patients."""
 
 
 def build_network() -> nn.Module:

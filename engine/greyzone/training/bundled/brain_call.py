@@ -26,7 +26,7 @@ FreeSurfer scale. Negative is a clinical dementia rating of 0, unsure 0.5, and p
 """
 _METHOD = """
 Five-fold by patient, with the classes spread evenly. Each fold is called with cut-offs that were fitted on the other
-folds' out-of-fold scores. The shipped weights are trained on all folds. These inputs were the best of eight sets that
+folds' out-of-fold scores. The shipped weights are trained on all folds. These inputs were chosen among nine sets that
 were compared on the same people, so the figures may be slightly optimistic.
 """
 _LIMITS = """

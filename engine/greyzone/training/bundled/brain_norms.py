@@ -25,7 +25,8 @@ _ABOUT = """
 Log hippocampal volume is modelled as normal. Its mean is linear in age, a quadratic decline from 45, sex and log
 intracranial volume, and its spread widens with age. Cases more than 3.5 deviations out are taken to be failed
 FreeSurfer runs, and are left out. Greyzone's volumes are brought to FreeSurfer's scale by one factor, and
-intracranial volume is a constant times the determinant of the template's affine registration.
+intracranial volume is a constant times the determinant of the template's affine registration. For Greyzone's own
+volumes, the percentiles' spread includes the error of that factor.
 """
 _DATA = f"""
 Adults without dementia from OASIS-1, and adults of the 1000 Functional Connectomes Project (for non-commercial use).
@@ -34,7 +35,8 @@ The calibration heads are from that project and AOMIC-PIOP2 (CC0); the other hea
 {oasis.CREDIT}
 """
 _LIMITS = """
-- The factor rests on six healthy heads aged 18 to 48. It is untested in old age and in dementia.
+- The factor rests on six healthy heads aged 18 to 48, and differs between their sites. It is untested in old age and
+  in dementia. Its error is larger than the spread of healthy people, so mild atrophy will not reach the 5th percentile.
 - The head size comes from the brain's own outline, so marked atrophy makes the head read smaller than it is.
 - The two tables come from different FreeSurfer runs, and few people in them are over 90.
 """

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from greyzone.cohorts.table import read_table
-from greyzone.imaging.geometry import Geometry, transform
+from greyzone.imaging.geometry import Array, Geometry, transform
 from greyzone.imaging.masks import dice, mask_on
 from greyzone.imaging.reading import load_volume
-from greyzone.imaging.resampling import resample
 from greyzone.imaging.volume import Volume
 from greyzone.learning.unet import overlap_loss
 from greyzone.models.cards import WEIGHTS_FILE
@@ -37,6 +37,7 @@ The whole heads below are from AOMIC-PIOP2 (CC0), the 1000 Functional Connectome
 _LIMITS = """
 - **Outlining is untested on real dementia scans.** The crops are of younger adults, and the whole heads are healthy.
 - Its outlines are smaller than FreeSurfer's, which draws the border more generously. See the norms' card.
+- Blur makes volumes slightly smaller: by about 1% after linear resampling, or at 2 mm.
 - It was not tested on enhanced scans, or after surgery, stroke or tumour.
 """
 
@@ -62,13 +63,14 @@ def crop_dice(crop: Sample, network: nn.Module) -> float:
     return dice(outliner.outline_hippocampus(crop.image, window, grid, network), crop.mask)
 
 
-def moved(head: Volume, linear: np.ndarray) -> Volume:
+def moved(head: Volume, linear: Array) -> Volume:
     """The head turned or scaled about its middle, and scanned again on the same grid."""
     motion = np.eye(4)
     motion[:3, :3] = linear
     motion[:3, 3] = head.geometry.centre_lps_mm - transform(motion, head.geometry.centre_lps_mm)
-    placed = Geometry(head.geometry.shape, motion @ head.geometry.affine)
-    return Volume(resample(head.voxels, placed, head.geometry, outside=0), head.geometry)
+    to_source = head.geometry.inverse @ np.linalg.inv(motion) @ head.geometry.affine
+    # Cubic, since linear interpolation would blur the head as well as move it.
+    return Volume(ndimage.affine_transform(head.voxels, to_source, output=np.float32).clip(0), head.geometry)
 
 
 def publish(data: Path, folder: Path) -> None:
@@ -78,7 +80,7 @@ def publish(data: Path, folder: Path) -> None:
     sample = outline_head(head, network)
     ours = mask_on(sample.outline, head.geometry)
     theirs = mask_on(load_volume(data / "brain-heads" / "aomic-0001-hippocampi.nii.gz"), head.geometry)
-    agreement = [(f"{len(scores)} crops of `test` patients, against manual masks", f"{np.mean(scores):.3f}")]
+    agreement = [(f"{len(scores)} crops of `test` patients, against manual masks", f"{np.mean(scores):.4f}")]
     agreement += [
         (f"aomic-0001, {side}, against FreeSurfer", f"{dice(ours == k, theirs == k):.3f}") for k, side in SIDES.items()
     ]
@@ -91,7 +93,8 @@ def publish(data: Path, folder: Path) -> None:
         "What it is": _ABOUT,
         "Data, credit and terms": _DATA,
         "Dice": table(("Compared", "Dice"), agreement),
-        "Change of volume": "aomic-0001, moved and resampled.\n\n" + table(("Motion", "Left", "Right"), changes),
+        "Change of volume": "aomic-0001, moved and resampled by cubic splines.\n\n"
+        + table(("Motion", "Left", "Right"), changes),
         "Limits": _LIMITS,
     }
     write_model_card(folder, "Hippocampus outline", sections)
