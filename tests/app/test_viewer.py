@@ -68,6 +68,19 @@ def test_the_mouse_windows_pans_and_zooms_and_space_resets(app):
     )
 
 
+def test_the_image_number_is_shown_in_the_plane_that_was_acquired(start, tmp_path):
+    app = start()
+    app.add(
+        write_volume(
+            tmp_path / "scan", balls(grid=Geometry.centred((9, 20, 20), (0, 0, 0), np.array(LYING["sagittal"])))
+        )
+    )
+    app.open(findings=0)
+    app.press("T")
+    app.pixel(app.pane(axis=2), (2.5, 0, 0))
+    assert [app.pane(axis=axis).image_caption().split(" (")[0][:4] for axis in range(3)] == ["Axia", "Coro", "Im 3"]
+
+
 def test_the_ruler_measures_patient_millimetres(app):
     app.press("R")
     app.drag((0, 0, 0), (12, 16, 0))

@@ -22,6 +22,8 @@ LUNG = TASKS["lung"]
 
 
 def reading():
+    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
+
     def with_itk(folder):
         return SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
 

@@ -26,7 +26,7 @@ class VisitBar(QWidget):
         self.setLayout(column(row(self._strip, self._link), self._notices, margin=4, spacing=2))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         review.changed.connect(self._refresh)
-        viewport.changed.connect(self._show_link)
+        viewport.options_changed.connect(self._show_link)
 
     def _refresh(self) -> None:
         review = self._review

@@ -87,7 +87,7 @@ class MainWindow(QMainWindow):
         self.models.case_chosen.connect(state.open_change)
         state.labelling.ended.connect(self._end_labelling)
         state.worklist_wanted.connect(self.show_worklist)
-        for change in (state.review.changed, state.viewport.changed, context.preferences.calls_changed):
+        for change in (state.review.changed, state.viewport.options_changed, context.preferences.calls_changed):
             change.connect(self.commands.refresh)
         context.told.connect(lambda news: self.statusBar().showMessage(news, _NEWS_MS))
         context.warned.connect(self.notice.warn)

@@ -28,6 +28,7 @@ class Tool(StrEnum):
 class Viewport(QObject):
     changed = Signal()
     layout_changed = Signal()
+    options_changed = Signal()
 
     def __init__(self, review: Review) -> None:
         super().__init__(review)
@@ -57,6 +58,7 @@ class Viewport(QObject):
             self.layout_changed.emit()
         if values.get("linked"):
             self.follow_current()
+        self.options_changed.emit()
         self.changed.emit()
 
     def window_of(self, visit: Visit) -> WindowPreset:

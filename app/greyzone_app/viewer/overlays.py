@@ -2,44 +2,48 @@
 
 from functools import lru_cache
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QStaticText
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QGuiApplication, QPainter, QPen, QPixmap
 
 from greyzone.imaging.volume import Volume
 from greyzone_app import theme
 from greyzone_app.state.visit import Ruler
 from greyzone_app.viewer.projection import Projection, edges_of, in_plane_axes
 
-_MARGIN_PX = 6
+_MARGIN_PX, _WIDEST_CAPTION_PX = 6, 400
 _BACKING = QColor(0, 0, 0, 150)
 _CROSSHAIR_GAP_MM, _CROSSHAIR_GAP_PX = 14.0, 16.0
 _SCALE_LENGTHS_MM = (100, 50, 20, 10, 5, 2, 1)
 
 
-@lru_cache(maxsize=256)
-def _laid_out(text: str) -> QStaticText:
-    static = QStaticText(text)
-    static.setTextFormat(Qt.TextFormat.PlainText)
-    return static
+@lru_cache(maxsize=512)
+def _caption(text: str, colour: str, most_px: int, scale: float) -> QPixmap:
+    """On a dark backing, to read over white tissue as over black. Drawn once, since most captions never change."""
+    metrics = QFontMetrics(QGuiApplication.font())
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, most_px)
+    picture = QPixmap(QSize(metrics.horizontalAdvance(text) + 4, metrics.height()) * scale)
+    picture.setDevicePixelRatio(scale)
+    picture.fill(_BACKING)
+    with QPainter(picture) as painter:
+        painter.setPen(QColor(colour))
+        painter.drawText(2, metrics.ascent(), text)
+    return picture
 
 
-def draw_text(painter: QPainter, at: QPointF, text: str, colour: QColor | str = theme.TEXT) -> None:
-    """On a dark backing, to read over white tissue as over black. `at` is the top left."""
-    laid_out = _laid_out(text)
-    painter.fillRect(QRectF(at, laid_out.size()).adjusted(-2, 0, 2, 0), _BACKING)
-    painter.setPen(QColor(colour))
-    painter.drawStaticText(at, laid_out)
+def draw_text(painter: QPainter, at: QPointF, text: str, colour: str = theme.TEXT) -> None:
+    """`at` is the top left."""
+    painter.drawPixmap(at.toPoint(), _caption(text, colour, _WIDEST_CAPTION_PX, painter.device().devicePixelRatioF()))
 
 
 def draw_corner(
     painter: QPainter, area: QRectF, lines: list[str], *, right: bool, bottom: bool, first_colour: str = theme.TEXT
 ) -> None:
-    metrics = painter.fontMetrics()
-    top = area.bottom() - _MARGIN_PX - len(lines) * metrics.height() if bottom else _MARGIN_PX
+    scale, most_px = painter.device().devicePixelRatioF(), int(area.width() / 2 - 2 * _MARGIN_PX)
     for row, line in enumerate(lines):
-        line = metrics.elidedText(line, Qt.TextElideMode.ElideRight, int(area.width() / 2 - 2 * _MARGIN_PX))
-        left = area.right() - _MARGIN_PX - metrics.horizontalAdvance(line) if right else _MARGIN_PX
-        draw_text(painter, QPointF(left, top + row * metrics.height()), line, theme.TEXT if row else first_colour)
+        picture = _caption(line, theme.TEXT if row else first_colour, most_px, scale)
+        width, height = picture.width() / scale, picture.height() / scale
+        top = area.bottom() - _MARGIN_PX - (len(lines) - row) * height if bottom else _MARGIN_PX + row * height
+        painter.drawPixmap(int(area.right() - _MARGIN_PX - width if right else _MARGIN_PX), int(top), picture)
 
 
 def draw_sides(painter: QPainter, area: QRectF, letters: list[str]) -> None:
@@ -88,7 +92,7 @@ def draw_outline(
     painter.drawLines(edges)
     corner = QPointF(max(edge.x2() for edge in edges) + 4, min(edge.y1() for edge in edges) - 14)
     theme.draw_flag(painter, QRectF(corner.x(), corner.y() + 3, 10, 10), flag)
-    draw_text(painter, corner + QPointF(12, 0), number, theme.outline_colour(flag))
+    draw_text(painter, corner + QPointF(12, 0), number, theme.outline_colour(flag).name())
 
 
 def draw_ruler(painter: QPainter, view: Projection, ruler: Ruler, *, measurable: bool) -> None:

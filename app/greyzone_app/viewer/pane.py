@@ -1,6 +1,6 @@
 """One plane of one visit."""
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
@@ -85,7 +85,7 @@ class SlicePane(QWidget):
         role, window = self._review.role(study), self._viewport.window_of(self.visit)
         who = [chart.patient.name, chart.patient.external_id, "SYNTHETIC" if study.synthetic else ""]
         overlays.draw_corner(painter, area, list(filter(None, who)), right=False, bottom=False)
-        when = [f"{role} {study.date or 'undated'}", volume.acquisition.description, self._image_caption(view, volume)]
+        when = [f"{role} {study.date or 'undated'}", volume.acquisition.description, self.image_caption()]
         colour = theme.TEXT if role == "CURRENT" else theme.WARNING
         overlays.draw_corner(painter, area, list(filter(None, when)), right=True, bottom=False, first_colour=colour)
         how = [
@@ -99,11 +99,15 @@ class SlicePane(QWidget):
         if not volume.unmeasurable:
             overlays.draw_scale(painter, area, view.px_per_mm)
 
-    def _image_caption(self, view: Projection, volume: Volume) -> str:
-        place = f"{view.index + 1}/{view.grid.shape[self.axis]}"
-        if volume is not self.visit.source or not volume.slices or PLANES[self.axis] != volume.summary().plane:
+    def image_caption(self) -> str:
+        if (volume := self.visit.volume) is None:
+            return ""
+        index = volume.geometry.nearest_index(self.visit.cursor_lps_mm)
+        place = f"{index[self.axis] + 1}/{volume.geometry.shape[self.axis]}"
+        slices = volume.slices if volume is self.visit.source else None
+        if slices is None or slices.upright_axis != self.axis:
             return f"{PLANES[self.axis].capitalize()} {place}"
-        number = volume.image_number(view.to_patient(QPointF(self.rect().center())))
+        number = volume.image_number(volume.geometry.to_lps(index))
         return f"Im {number} ({place})" if number is not None else f"No acquired image ({place})"
 
     def _value_caption(self, view: Projection, volume: Volume) -> str:

@@ -1,6 +1,7 @@
 """Between a pane's pixels and the patient."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF
@@ -16,6 +17,7 @@ def in_plane_axes(axis: int) -> tuple[int, int]:
     return ((1, 2), (0, 2), (0, 1))[axis]
 
 
+@lru_cache(maxsize=32)
 def screen_directions(grid: Geometry, axis: int) -> Array:
     """Unit vectors in the patient for right and down, as radiologists view: left on the right, and head up."""
     down, right = grid.steps_lps_mm[list(in_plane_axes(axis))]
@@ -24,6 +26,7 @@ def screen_directions(grid: Geometry, axis: int) -> Array:
     return np.array([right, down / np.linalg.norm(down) * (-1 if axis else 1)])
 
 
+@lru_cache(maxsize=32)
 def fitting_px_per_mm(grid: Geometry, axis: int, width_px: float, height_px: float) -> float:
     width_mm, height_mm = np.ptp(grid.corners_lps_mm @ screen_directions(grid, axis).T, axis=0) + grid.spacing_mm.max()
     return float(min(width_px / width_mm, height_px / height_mm))
@@ -48,7 +51,14 @@ class Projection:
         first_voxel = grid.origin_lps_mm + index * grid.steps_lps_mm[axis]
         corner = directions @ (first_voxel - focus_lps_mm) * px_per_mm + (middle.x(), middle.y()) - (down + across) / 2
         # Rounding clears the float noise that would send Qt down its slower path for sheared pictures.
-        return cls(grid, axis, index, directions, QTransform(*np.r_[across, down, corner].round(6).tolist()), px_per_mm)
+        return cls(
+            grid,
+            axis,
+            index,
+            directions,
+            QTransform(*np.concatenate([across, down, corner]).round(6).tolist()),
+            px_per_mm,
+        )
 
     def to_patient(self, pixel: QPointF) -> Array:
         at = self.to_screen.inverted()[0].map(pixel)
@@ -63,8 +73,8 @@ class Projection:
 
     def side_letters(self) -> list[str]:
         """For the left, right, top and bottom edges."""
-        ways = (sign * direction for direction in self.directions for sign in (-1, 1))
-        return [_LETTERS[axis][int(way[axis] > 0)] for way in ways for axis in [int(np.abs(way).argmax())]]
+        ways = [[sign * cosine for cosine in direction] for direction in self.directions.tolist() for sign in (-1, 1)]
+        return [_LETTERS[way.index(most := max(way, key=abs))][most > 0] for way in ways]
 
 
 def edges_of(labels: Array, first_row: float = 0, first_column: float = 0) -> list[QLineF]:

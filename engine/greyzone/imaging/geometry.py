@@ -82,7 +82,7 @@ class Geometry:
         return transform(self.inverse, points_lps_mm)
 
     def nearest_index(self, point_lps_mm: ArrayLike) -> Array:
-        return np.clip(np.rint(self.to_index(point_lps_mm)), 0, np.array(self.shape) - 1).astype(int)
+        return np.minimum(np.maximum(np.rint(self.to_index(point_lps_mm)), 0), np.subtract(self.shape, 1)).astype(int)
 
     def contains(self, points_lps_mm: ArrayLike) -> bool:
         indices = self.to_index(points_lps_mm)

@@ -9,7 +9,7 @@ from pathlib import Path
 from greyzone.domain.errors import Refusal
 from greyzone.domain.scans import Acquisition, Identity, Skipped
 from greyzone.imaging.dicom.assembly import assemble
-from greyzone.imaging.dicom.headers import Frame, HeaderReader, looks_like_dicom
+from greyzone.imaging.dicom.headers import Frame, HeaderReader
 from greyzone.imaging.dicom.stacks import sort_into_stacks
 from greyzone.imaging.sources import Opener, SourceFile, walk
 from greyzone.imaging.volume import Volume
@@ -17,7 +17,6 @@ from greyzone.imaging.volume_files import data_files, read_volume_file, volume_s
 
 # pydicom warns of every off-standard value, quoting it, and names and ids must not reach a log.
 warnings.filterwarnings("ignore", module="pydicom")
-_SNIFF_BYTES = 132
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,6 @@ def find_series(sources: Iterable[SourceFile], skipped: list[Skipped]) -> list[F
                 continue
             try:
                 with opener.open(source) as file:
-                    if not looks_like_dicom(file.read(_SNIFF_BYTES)):
-                        raise Refusal("not a DICOM image or a volume file")
-                    file.seek(0)
                     frames += headers.frames(source, file)
             except Refusal as error:
                 others.append(Skipped(str(source), str(error)))

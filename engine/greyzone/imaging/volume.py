@@ -24,6 +24,11 @@ class Slices:
     image_numbers: tuple[int | None, ...]
     gaps_mm: tuple[tuple[float, float], ...] = ()
 
+    @property
+    def upright_axis(self) -> int:
+        """The axis of an upright array that runs across the images."""
+        return 2 - self.normal_lps.index(max(self.normal_lps, key=abs))
+
     def describe(self, gap_mm: tuple[float, float]) -> str:
         axis = int(np.argmax(np.abs(self.normal_lps)))
         low, high = sorted(np.array(gap_mm) * np.sign(self.normal_lps[axis]))

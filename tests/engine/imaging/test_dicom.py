@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydicom import uid
+from pydicom import Dataset, uid
 
 from greyzone import Refusal, load_volume
 from greyzone.imaging.reading import find_series
@@ -43,6 +43,21 @@ def test_order_and_spacing_come_from_positions_not_numbers_or_thickness(tmp_path
     np.testing.assert_array_equal(volume.voxels, noise())
     np.testing.assert_allclose(volume.geometry.to_lps((2, 1, 1)), (5.8, 6.5, 3.0))
     assert volume.image_number((5, 6, 0)) == 2
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES[:2], ids=lambda syntax: syntax.keyword)
+@pytest.mark.parametrize("undefined_length", [False, True])
+def test_a_position_inside_a_sequence_is_not_the_image_s(tmp_path, syntax, undefined_length):
+    for index, words in enumerate(noise()):
+        dataset, item = image(words, (0, 0, 2 * index), index, syntax), Dataset()
+        item.ImagePositionPatient = [9, 9, -index]
+        dataset.RequestAttributesSequence = [item]
+        dataset["RequestAttributesSequence"].is_undefined_length = undefined_length
+        item.is_undefined_length_sequence_item = undefined_length
+        save(dataset, tmp_path / str(index))
+    volume = load_volume(tmp_path)
+    np.testing.assert_array_equal(volume.voxels, noise())
+    assert volume.slices.positions_mm == (0, 2, 4, 6, 8)
 
 
 def test_a_cd_is_read_by_content_and_the_rest_is_listed(tmp_path):

@@ -44,7 +44,6 @@ def test_patients_are_joined_only_by_an_id_that_nothing_contradicts(desk, tmp_pa
     assert patients_after(desk, tmp_path / "scans", first, second) == patients
 
 
-@pytest.mark.filterwarnings("ignore:Invalid value")
 def test_names_in_any_script_and_invalid_dates_import(desk, tmp_path):
     tags = {"SpecificCharacterSet": "GB18030", "PatientName": "王^小東", "StudyDate": "20241399", "PatientAge": "old"}
     patients_after(desk, tmp_path / "scans", tags)

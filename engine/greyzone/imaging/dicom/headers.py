@@ -1,11 +1,11 @@
 """One light pass over a DICOM file: who, where and how its frames are stored, without the pixels."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import date
 from typing import IO, Any, NamedTuple, cast
 
-import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
@@ -14,6 +14,7 @@ from pydicom.uid import UID
 from greyzone.domain.errors import Refusal
 from greyzone.domain.scans import Acquisition, Identity
 from greyzone.domain.visits import years_between
+from greyzone.imaging.dicom.skimming import SKIMMED_BYTES, TRANSFER_SYNTAX, skim
 from greyzone.imaging.sources import SourceFile
 from greyzone.imaging.volume import refuse_oversize
 
@@ -30,6 +31,8 @@ _SERIES_TAGS = [cast(int, tag_for_keyword(keyword)) for keyword in _SERIES_KEYWO
 _SOP_UID, _INSTANCE_NUMBER, _POSITION = 0x00080018, 0x00200013, 0x00200032
 _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS = 0x00283000, 0x00180012, 0x52009229, 0x52009230
 _FILE_TAGS = [_SOP_UID, _INSTANCE_NUMBER, _POSITION, _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS]
+_SHARED_TAGS = (TRANSFER_SYNTAX, *_SERIES_TAGS, _MODALITY_LUT, _CONTRAST_AGENTS, _FRAME_GROUPS)
+_SKIMMED_TAGS = frozenset((*_SHARED_TAGS, *_FILE_TAGS))
 _NOT_SCANS = {"SEG": "a segmentation", "RTDOSE": "a dose map"}
 
 
@@ -71,39 +74,45 @@ class Frame:
     layout: Layout
 
 
-def looks_like_dicom(start: bytes) -> bool:
-    # Old archives store the data set bare, which then opens with an element of group 0002 or 0008.
-    return start[_PREAMBLE_BYTES : _PREAMBLE_BYTES + 4] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
-
-
 class HeaderReader:
     """Reads headers, and decodes the tags that a series shares only once."""
 
     def __init__(self) -> None:
-        self._layouts: dict[tuple[Any, ...], Layout] = {}
+        self._layouts: dict[tuple[bytes | None, ...], Layout] = {}
 
     def frames(self, source: SourceFile, file: IO[bytes]) -> list[Frame]:
+        start = file.read(SKIMMED_BYTES)
+        # Old archives store the data set bare, which then opens with an element of group 0002 or 0008.
+        if start[_PREAMBLE_BYTES : _PREAMBLE_BYTES + 4] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
+            raise Refusal("not a DICOM image or a volume file")
+        skimmed = skim(start, _SKIMMED_TAGS)
+        key = tuple(map(skimmed[0].get, _SHARED_TAGS)) if skimmed else ()
+        if skimmed and key in self._layouts:
+            return [_only_frame(source, *skimmed, self._layouts[key])]
+
+        file.seek(0)
         header = dcmread(cast(Any, file), stop_before_pixels=True, force=True, specific_tags=_SERIES_TAGS + _FILE_TAGS)
         pixel_offset = file.tell()
         raw = {int(tag): element.value for tag, element in header.items()}
-        syntax = _syntax(header)
         if _MODALITY_LUT in raw:
             raise Refusal("its values are given by a lookup table, which is not supported")
-        sop_uid = raw.get(_SOP_UID) or b""
         if _FRAME_GROUPS in raw:
-            return [
-                Frame(source, index, pixel_offset, sop_uid, index + 1, position, layout)
-                for index, (position, layout) in enumerate(_enhanced_frames(header, syntax))
-            ]
-        key = (syntax, *(str(raw.get(tag)) for tag in _SERIES_TAGS))
-        if key not in self._layouts:
-            self._layouts[key] = _layout(header, syntax)
-        layout = self._layouts[key]
-        if layout.pixels.frames > 1:
-            return [Frame(source, i, pixel_offset, sop_uid, i + 1, None, layout) for i in range(layout.pixels.frames)]
-        number = _numbers(raw.get(_INSTANCE_NUMBER), 1)
-        position = _numbers(raw.get(_POSITION), 3)
-        return [Frame(source, 0, pixel_offset, sop_uid, int(number[0]) if number else None, position, layout)]
+            placed = _enhanced_frames(header, _syntax(header))
+        elif (layout := _layout(header, _syntax(header))).pixels.frames > 1:
+            placed = [(None, layout)] * layout.pixels.frames
+        else:
+            if skimmed and skimmed[1] == pixel_offset:
+                self._layouts[key] = layout
+            return [_only_frame(source, raw, pixel_offset, layout)]
+        sop_uid = raw.get(_SOP_UID) or b""
+        return [Frame(source, index, pixel_offset, sop_uid, index + 1, *place) for index, place in enumerate(placed)]
+
+
+def _only_frame(source: SourceFile, raw: dict[int, Any], pixel_offset: int, layout: Layout) -> Frame:
+    number, position = _numbers(raw.get(_INSTANCE_NUMBER), 1), _numbers(raw.get(_POSITION), 3)
+    return Frame(
+        source, 0, pixel_offset, raw.get(_SOP_UID) or b"", int(number[0]) if number else None, position, layout
+    )
 
 
 def _syntax(header: Any) -> UID:
@@ -216,7 +225,7 @@ def _numbers(value: Any, count: int) -> tuple[float, ...] | None:
         numbers = tuple(map(float, value.split("\\") if isinstance(value, str) else value))
     except (TypeError, ValueError):
         return None
-    return numbers if len(numbers) == count and np.isfinite(numbers).all() else None
+    return numbers if len(numbers) == count and all(map(math.isfinite, numbers)) else None
 
 
 def _date(text: str) -> date | None:
