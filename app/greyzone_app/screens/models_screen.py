@@ -41,6 +41,8 @@ class ModelsScreen(QWidget):
             PlainTable("Old against new"),
             PlainTable("Changed calls"),
         )
+        for table in (self.history, self.comparison, self.changes):
+            table.horizontalHeader().setMinimumSectionSize(18 * self.fontMetrics().averageCharWidth())
         self._about = label(tone="quiet", wrap=True)
         self._activate, self.roll_back = (
             button("Activate", self._activate_chosen),
@@ -97,7 +99,7 @@ class ModelsScreen(QWidget):
             )
             for version in models.versions
         )
-        _fill(self.history, ("Version", "Status", "Made", "Sensitivity", "Precision (c-a)"), rows)
+        _fill(self.history, ("Version", "Status", "Made", "Sensitivity (c-a)", "Precision"), rows)
         self.history.selectRow(0)
         self._show_chosen()
         self._show_progress()

@@ -43,6 +43,7 @@ class ReviewScreen(QSplitter):
         self.addWidget(panel)
         self.setStretchFactor(0, 1)
         self.setChildrenCollapsible(False)
+        self.setSizes([10 * panel.minimumWidth(), panel.minimumWidth()])
         state.review.changed.connect(self._refresh)
 
     def _refresh(self) -> None:

@@ -53,7 +53,7 @@ class VisitBar(QWidget):
             for study in reversed(visits):
                 shown = bool(review.visit_of(study.id))
                 chip = button(
-                    study.date or "Undated",
+                    study.date or f"Undated {study.description[:24]}",
                     partial(review.toggle_visit, study.id),
                     checked=shown,
                     tip=study.description,

@@ -13,6 +13,7 @@ from greyzone_app.state.review import Review
 from greyzone_app.state.visit import Visit
 
 SLAB_MM = 10.0
+_LABELLING_FIELD_MM = 140.0
 _ZOOM_LIMITS = (0.5, 24.0)
 _BRUSH_LIMITS_MM = (0.5, 12.0)
 
@@ -155,7 +156,6 @@ class Viewport(QObject):
     def _start_study(self) -> None:
         task = self._review.task
         self.reset()
-        self.zoom = task.default_zoom
         self.set(axis=task.default_axis, linked=True, tool=Tool.OUTLINE if task.needs_mark else Tool.CROSSHAIR)
 
     def _forget_panes(self) -> None:
@@ -165,6 +165,10 @@ class Viewport(QObject):
     def _place(self, visit: Visit) -> None:
         if visit.source:
             visit.cursor_lps_mm = visit.focus_lps_mm = visit.source.geometry.centre_lps_mm
+            if visit is self._review.visits[0]:
+                field_mm = min(self._review.task.field_mm, _LABELLING_FIELD_MM if self._review.blind else np.inf)
+                grid = visit.source.geometry
+                self.zoom = max(1.0, float(np.delete(grid.shape * grid.spacing_mm, self.axis).min()) / field_mm)
         if selected := self._review.selected:
             self.go_to(selected)
         self.changed.emit()

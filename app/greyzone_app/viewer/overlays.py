@@ -38,7 +38,7 @@ def draw_text(painter: QPainter, at: QPointF, text: str, colour: str = theme.TEX
 def draw_corner(
     painter: QPainter, area: QRectF, lines: list[str], *, right: bool, bottom: bool, first_colour: str = theme.TEXT
 ) -> None:
-    scale, most_px = painter.device().devicePixelRatioF(), int(area.width() / 2 - 2 * _MARGIN_PX)
+    scale, most_px = painter.device().devicePixelRatioF(), int(area.width() * (0.58 if right else 0.42) - _MARGIN_PX)
     for row, line in enumerate(lines):
         picture = _caption(line, theme.TEXT if row else first_colour, most_px, scale)
         width, height = picture.width() / scale, picture.height() / scale

@@ -4,10 +4,12 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from datetime import date
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from charset_normalizer import from_bytes
 
@@ -36,7 +38,7 @@ def read_rows(path: Path, required: Collection[str]) -> dict[int, dict[str, str]
                     return _under(names, numbered)
     except OSError as error:
         raise Refusal(error.strerror or str(error)) from error
-    except (csv.Error, zipfile.BadZipFile, KeyError) as error:
+    except (csv.Error, zipfile.BadZipFile, zlib.error, ParseError, KeyError, ValueError) as error:
         raise Refusal(f"the file is damaged ({error})") from error
     raise Refusal(f"no row names the columns {' and '.join(required)}")
 

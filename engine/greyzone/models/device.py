@@ -25,5 +25,9 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        native = (
+            device.type == "cpu"
+            and torch.backends.mkldnn.is_available()
+            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
     return torch.autocast(device.type, torch.bfloat16, enabled=native)

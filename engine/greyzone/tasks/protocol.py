@@ -82,7 +82,8 @@ class Task(Protocol):
     needs_mark: bool
     """True where the reader points at each lesion; False where a scan is one finding, outlined unasked."""
     uses_age_and_sex: bool
-    default_zoom: float
+    field_mm: float
+    """A scan that is larger than this opens zoomed in to it."""
     default_axis: int
     """The axis of the upright volume that the first view looks along."""
 

@@ -162,7 +162,9 @@ def predict_cohort(
     prediction = Prediction({call.word: 0 for call in Call}, [], model.card.version)
     writer = csv.writer(text)
     writer.writerow(["id", "score", "p_negative", "p_unsure", "p_positive", "call", "reason"])
+    measurable = False
     for case in _cases(rows, task, progress):
+        measurable |= case.sample is not None
         try:
             if case.sample is None:
                 raise Refusal(case.problem or "it has neither a mask nor x, y and z")
@@ -175,7 +177,7 @@ def predict_cohort(
         prediction.counts[call] += 1
         numbers = (f"{number:.6f}" for number in (score, *cutoffs.probabilities(score).values()))
         writer.writerow([as_text(case.row.id), *numbers, call, ""])
-    if len(prediction.skipped) == len(rows):
+    if not measurable:
         raise Refusal(f"No row of {table} could be scored. The first is {prediction.skipped[0].reason}")
     write_atomically(out, text.getvalue().encode())
     return prediction

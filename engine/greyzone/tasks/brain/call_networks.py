@@ -16,8 +16,8 @@ from greyzone.tasks.brain.outliner import normalised
 from greyzone.tasks.protocol import Explanation
 from greyzone.tasks.sample import Sample
 
-VOLUME_ERROR = 0.07
-"""How far a calibrated volume may plausibly be off."""
+VOLUME_ERROR = 0.10
+"""How far a calibrated volume may well be off: one standard deviation of the calibration."""
 _REGION_SHAPE, _REGION_VOXEL_MM = (20, 32, 20), 1.6
 _FIGURE_WORDS = (
     # For a figure below the average, then above it

@@ -16,13 +16,11 @@ from greyzone.imaging.registration.levels import Comparison, blurred, coarse, lo
 from greyzone.imaging.registration.linear import nearest_rotation, refine_linear
 from greyzone.imaging.resampling import resample
 from greyzone.imaging.volume import Volume
-from greyzone.tasks.brain.template import template
+from greyzone.tasks.brain.template import USUAL_SCALE, template
 
 _FINE_MM, _COARSE_MM = 2.0, 4.0
 _NOISE_SHARE = 0.06
 _TEMPLATE_TOP_LPS_MM = np.array([0.0, 22.0, 82.0])
-_USUAL_SCALE = 0.9
-"""The template is larger than most brains."""
 _START_TURNS_DEGREES = [(pitch, 0, 0) for pitch in (-40, -20, 0, 20, 40)] + [
     (0, 0, 25),
     (0, 0, -25),
@@ -111,9 +109,9 @@ def _starts(head: Volume) -> Array:
     starts = []
     for turn, depth_mm in product(_START_TURNS_DEGREES, _START_DEPTHS_MM):
         start = np.eye(4)
-        start[:3, :3] = _USUAL_SCALE * Rotation.from_euler("xyz", turn, degrees=True).as_matrix()
+        start[:3, :3] = USUAL_SCALE * Rotation.from_euler("xyz", turn, degrees=True).as_matrix()
         middle = _TEMPLATE_TOP_LPS_MM * (1, 1, 0.15)
-        below_mm = depth_mm + _USUAL_SCALE * (_TEMPLATE_TOP_LPS_MM - middle)[2]
+        below_mm = depth_mm + USUAL_SCALE * (_TEMPLATE_TOP_LPS_MM - middle)[2]
         start[:3, 3] = head.geometry.to_lps((top, row, column)) - (0, 0, below_mm) - start[:3, :3] @ middle
         starts.append(start)
     return np.array(starts)

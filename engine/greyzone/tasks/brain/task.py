@@ -13,7 +13,7 @@ from greyzone.domain.marks import Mark
 from greyzone.domain.records import Chart, Measurements, Presence, Study
 from greyzone.domain.scans import Identity, SeriesSummary
 from greyzone.imaging.alignment import Alignment
-from greyzone.imaging.geometry import Array
+from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.volume import Volume
 from greyzone.imaging.windowing import relative_presets
 from greyzone.tasks.brain import LABEL_WORDS, measures
@@ -44,7 +44,7 @@ class BrainTask:
     fact_columns: tuple[str, ...] = ("left_mm3", "right_mm3", "icv_mm3")
     needs_mark = False
     uses_age_and_sex = True
-    default_zoom = 1.7
+    field_mm = 160.0
     default_axis = 1
     wording = Wording(
         title="Hippocampal atrophy",
@@ -90,7 +90,7 @@ class BrainTask:
         return Volume(faint.astype(np.uint8), head.geometry)
 
     def demo_scans(self) -> Sequence[DemoScan]:
-        from greyzone.tasks.brain.template import template
+        from greyzone.tasks.brain.template import USUAL_SCALE, template
 
         who = Identity(
             "DEMO-HEAD",
@@ -102,7 +102,9 @@ class BrainTask:
             "2026-03-02",
             "T1 average, with an example age and sex",
         )
-        return [DemoScan(template(), who)]
+        grid = template().geometry
+        usual_size = Geometry.centred(grid.shape, (0, 0, 0), grid.steps_lps_mm * USUAL_SCALE)
+        return [DemoScan(Volume(template().voxels, usual_size), who)]
 
     def outline_network(self) -> "nn.Module":
         from greyzone.tasks.brain.outliner import build_network

@@ -12,6 +12,8 @@ from greyzone.imaging.reading import load_volume
 from greyzone.imaging.volume import Volume
 from greyzone.tasks.brain import LEFT, RIGHT
 
+USUAL_SCALE = 0.9
+"""The template is larger than most brains."""
 HIPPOCAMPUS_LPS_MM = {LEFT: np.array([26.0, 22.0, -13.0]), RIGHT: np.array([-26.0, 22.0, -13.0])}
 
 

@@ -153,7 +153,12 @@ def _guideline_section(chart: Chart, finding: Finding, adviser: Adviser, before:
             *(Line("Note", note) for note in advice.notes),
         ]
     if adviser.setting != "fleischner" and (risk := adviser.brock(finding)):
-        lines.append(Line("Brock", " ".join([f"{risk.probability:.1%}.", *risk.warnings])))
+        lines.append(
+            Line(
+                "Brock",
+                ". ".join([f"{risk.probability:.1%} risk of cancer", *(text.rstrip(".") for text in risk.warnings)]),
+            )
+        )
     subjects = {"Override": finding, "Reported at prior": before if adviser.setting == "lung-rads" else None}
     questions = tuple(
         Question(

@@ -44,7 +44,7 @@ class LungTask:
     fact_columns: tuple[str, ...] = ()
     needs_mark = True
     uses_age_and_sex = False
-    default_zoom = 1.0
+    field_mm = 500.0
     default_axis = 0
     wording = Wording(
         title="Lung nodules",

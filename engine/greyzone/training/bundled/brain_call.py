@@ -32,7 +32,7 @@ were compared on the same people, so the figures may be slightly optimistic.
 _LIMITS = """
 - A call describes a pattern of volume. It is not a diagnosis: MCI and Alzheimer disease are clinical diagnoses.
 - It was measured on FreeSurfer's volumes. **Greyzone's own outlining is untested on real dementia scans**, and its
-  calibration adds error, so expect it to do worse from images. The card says when ±7% of volume would change the call.
+  calibration adds error, so expect it to do worse from images. The card says when ±10% of volume would change the call.
 - The width of the temporal horn would rank these people better, but Greyzone does not measure it.
 - A rating of 0.5 stands in for MCI. There are only 25 positive cases, so the figures for them are rough.
 - It gives no call outside the ages that it was fitted on, or without age and sex.

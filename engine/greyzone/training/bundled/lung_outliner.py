@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from greyzone.domain.marks import Mark
 from greyzone.imaging.reading import load_volume
 from greyzone.learning.unet import overlap_loss
 from greyzone.models.cards import WEIGHTS_FILE
 from greyzone.models.weights import load_weights
-from greyzone.tasks.lung import outliner
+from greyzone.tasks.lung import outliner, phantom
 from greyzone.tasks.lung.measures import measure
 from greyzone.training.bundled import lidc, lung_trials
 from greyzone.training.bundled.lung_scenes import Scenes
@@ -29,12 +30,13 @@ length of a drag. One output is the outline; the other says whether the click is
 _DATA = """
 The `train` patients of the LIDC-IDRI nodule crops, with the readers' 50% consensus masks, blended into the lung of
 two whole LIDC-IDRI scans away from their marked nodules. Clicks with no nodule come from the same two scans and from
-the margins of the crops.
+the margins of the crops. The likelihood above which a voxel is outlined was chosen on the `val` patients.
 """
 _LIMITS = """
 - The crops are blended into other people's lung. Only five nodules were tested in their own whole scan, and those
   two scans also gave the training backgrounds.
 - The vessels that it learned to decline are mostly from two GE scans with 2.5 mm slices.
+- Like the readers that it learned from, it takes in some of the blurred edge, so a sphere reads slightly too large.
 - The training nodules are 3 to 50 mm across. Ground glass is the least reliable: drag across it, and check the outline.
 """
 
@@ -66,6 +68,7 @@ def publish(data: Path, folder: Path) -> None:
         "Dice on test patients": _on_crops(tested, chests, network),
         "Dice in whole scans": _on_whole_scans(chests, network),
         "Clicks with no nodule": _declined(data, network),
+        "Synthetic spheres": _on_spheres(network),
         "Proposed type": _types(tested),
         "Volume repeatability": _repeatability(data, nodules, chests, network),
         "Limits": _LIMITS,
@@ -114,6 +117,19 @@ def _declined(data: Path, network: nn.Module) -> str:
         "In a patient from outside LIDC-IDRI (the elastix test data, with 1.4 mm pixels), it declines "
         f"{vessels:.0%} of "
         f"100 clicks on vessels and {lung:.0%} of 100 on clear lung."
+    )
+
+
+def _on_spheres(network: nn.Module) -> str:
+    spheres = [phantom.PhantomNodule((-75.0, 10.0, z), mm) for z, mm in ((55, 5), (30, 6), (5, 8), (-25, 15))]
+    volume, rows = phantom.chest(spheres), []
+    for sphere in spheres:
+        mask = outliner.outline_nodule(volume, Mark(sphere.centre_lps_mm, insist=True), network).mask
+        measured = measure(outliner.sample_around(volume, mask))
+        rows.append((sphere.diameter_mm, f"{(measured['long_axis_mm'] + measured['short_axis_mm']) / 2:.1f}"))
+    return (
+        "In the demo's phantom, with voxels of 1 × 1 × 1.5 "
+        f"mm.\n\n{table(('True diameter, mm', 'Mean of the axes'), rows)}"
     )
 
 
