@@ -130,7 +130,6 @@ class Study:
     age_years: float | None
     site: str
     synthetic: bool
-    linked_by_reader: bool
     series: tuple[Series, ...]
     answers: Answers
 

@@ -31,7 +31,6 @@ class Acquisition:
     thickness_mm: float | None = None
     contrast: bool | None = None
     echo_ms: float | None = None
-    inversion_ms: float | None = None
     localizer: bool = False
 
 

@@ -13,7 +13,7 @@ from greyzone.usecases import reviewing
 from greyzone.usecases.desk import Desk
 from greyzone.usecases.opening import open_series
 from greyzone.usecases.summaries import main_series
-from greyzone.workspace import catalogue
+from greyzone.workspace import catalogue, journal
 
 _REGISTRATION_METHOD = 1
 """Raise it with any change to registration, so that cached results are not used."""
@@ -99,8 +99,8 @@ def link_study(desk: Desk, study_id: int, patient_id: int | None) -> int:
         before = catalogue.patient_of(desk.database, study_id)
         catalogue.move_study(desk.database, study_id, patient_id)
         after = catalogue.patient_of(desk.database, study_id)
-        for patient, verb in ((before, "unlink"), (after, "link")):
-            with desk.act(patient, f"{verb} study {study_id}", undoable=False) as action:
+        for patient in (before, after) if before != after else ():
+            with desk.act(patient, journal.STUDY_MOVED, undoable=False) as action:
                 from greyzone.usecases.outlining import follow_age_and_sex
 
                 follow_age_and_sex(desk, patient, action)

@@ -98,7 +98,6 @@ def _study(database: Database, row: sqlite3.Row, patient: Patient) -> Study:
         age_years=float(answers["age"]) if "age" in answers else row["age_years"],
         site=row["site"],
         synthetic=bool(row["synthetic"]),
-        linked_by_reader=row["patient_id"] != row["imported_patient_id"],
         series=tuple(Series(s["id"], s["digest"], _summary(s["summary"]), json.loads(s["refusals"])) for s in series),
         answers=answers,
     )

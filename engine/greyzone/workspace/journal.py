@@ -12,6 +12,8 @@ from greyzone.models.cards import CallCard
 from greyzone.tasks.sample import Sample
 from greyzone.workspace.database import Database
 
+STUDY_MOVED = "move a study between patients"
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -104,9 +106,17 @@ def _append_action(database: Database, patient_id: int | None, reader: str, desc
 
 
 def undo_latest(database: Database, patient_id: int, reader: str) -> str | None:
-    """Retracts this reader's latest step on this patient, and returns its description."""
-    latest = "SELECT * FROM live_actions WHERE patient_id = ? AND reader = ? AND undoable ORDER BY id DESC LIMIT 1"
-    for action in database.execute(latest, patient_id, reader).fetchall():
+    """Retracts this reader's latest step on this patient, and returns its description.
+
+    Steps from before a study was moved are out of reach, since they may now concern another patient.
+    """
+    latest = (
+        "SELECT * FROM live_actions WHERE patient_id = ? AND ((reader = ? AND undoable) OR description = ?) "
+        "ORDER BY id DESC LIMIT 1"
+    )
+    for action in database.execute(latest, patient_id, reader, STUDY_MOVED).fetchall():
+        if not action["undoable"]:
+            break
         _append_action(database, patient_id, reader, "undo", undoable=False, retracts=action["id"])
         return action["description"]
     return None

@@ -133,6 +133,7 @@ def test_an_outside_study_becomes_a_prior_once_linked_and_dated_and_can_be_unlin
     reviewing.answer(desk, current.patient_id, Subject.STUDY, outside.study_id, {"date": "2022-05-06"})
     assert prior().id == outside.study_id
     assert comparing.link_study(desk, outside.study_id, None) == outside.patient_id
+    assert reviewing.undo(desk, current.patient_id) is None
     assert prior() is None
 
 

@@ -22,7 +22,7 @@ _PREAMBLE_BYTES = 128
 _SERIES_KEYWORDS = """
     SpecificCharacterSet ImageType StudyDate Modality Manufacturer StudyDescription SeriesDescription
     ManufacturerModelName PatientName PatientID PatientBirthDate PatientSex PatientAge ContrastBolusAgent
-    BodyPartExamined SliceThickness EchoTime InversionTime EchoNumbers ConvolutionKernel StudyInstanceUID
+    BodyPartExamined SliceThickness EchoTime EchoNumbers ConvolutionKernel StudyInstanceUID
     SeriesInstanceUID AcquisitionNumber ImageOrientationPatient TemporalPositionIdentifier SamplesPerPixel
     PhotometricInterpretation NumberOfFrames Rows Columns PixelSpacing BitsAllocated BitsStored HighBit
     PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit RescaleIntercept RescaleSlope
@@ -177,7 +177,6 @@ def _layout(tags: Any, syntax: UID) -> Layout:
         contrast=text("ContrastBolusAgent").upper() not in ("", "NONE", "NO")
         or bool(tags.get("ContrastBolusAgentSequence")),
         echo_ms=number("EchoTime", "EffectiveEchoTime"),
-        inversion_ms=number("InversionTime", "InversionTimes"),
         localizer="LOCALIZER" in text("ImageType").upper(),
     )
     repeat = (
