@@ -7,7 +7,7 @@ from scans import SCRATCH, chest_300
 from timing import against, duration, in_new_process, once, peak_bytes, seconds
 
 from greyzone import load_volume
-from greyzone.learning.densenet import DenseNet3d
+from greyzone.learning.backbones import DenseNet3d
 from greyzone.models.cards import bundled_folder
 from greyzone.models.loaded import call_model
 from greyzone.tasks.registry import TASKS

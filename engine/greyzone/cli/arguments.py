@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -67,6 +68,21 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     models.add_argument(
         "operands", nargs="*", metavar="ARG", help="activate VERSION; export VERSION OUT.zip; import FILE"
     )
+    experiment = command("experiment", "Compare a paper's method with its baselines.", task=False)
+    experiment.add_argument("name", choices=("udm", "pan", "mkd", "stable"))
+    experiment.add_argument(
+        "--data",
+        type=Path,
+        default=os.environ.get("GREYZONE_DATA"),
+        metavar="PATH",
+        help="a cohort table, an .npz for pan, or the folder of public data; default: $GREYZONE_DATA",
+    )
+    experiment.add_argument("--out", type=Path, metavar="DIR", help="default: experiments/NAME in the workspace")
+    experiment.add_argument(
+        "--seeds", type=int, choices=range(1, 21), metavar="N", help="default: 3, or 1 with --quick"
+    )
+    experiment.add_argument("--backbone", choices=("compact", "paper"), default="compact")
+    experiment.add_argument("--quick", action="store_true", help="a few steps, to show that it runs")
     command("doctor", "Show versions, the device and OpenGL.")
     return parser.parse_args(arguments)
 

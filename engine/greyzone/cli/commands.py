@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from greyzone.cli import model_commands
-from greyzone.cli.outcome import Outcome, show_progress
+from greyzone.cli.outcome import Outcome, show_progress, skipped_lines
 from greyzone.domain.errors import NothingFound, Refusal
 from greyzone.domain.marks import Mark
-from greyzone.domain.scans import Skipped
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases.desk import Desk, default_workspace
-
-_SKIPPED_LINES = 20
 
 
 def run(given: Namespace) -> Outcome:
@@ -22,11 +19,6 @@ def run(given: Namespace) -> Outcome:
     if name := getattr(given, "task", None):
         given.task = TASKS.get(name) or given.wrong_usage(f"--task must be {' or '.join(TASKS)}, not {name}")
     return _COMMANDS[given.command](given)
-
-
-def _skipped_lines(skipped: list[Skipped]) -> list[str]:
-    lines = [f"Set aside {item.path}: {item.reason}" for item in skipped[:_SKIPPED_LINES]]
-    return lines + [f"… and {len(skipped) - len(lines)} more; --json lists them all."] * (len(skipped) > len(lines))
 
 
 def _keep_sources(out: Path | None, *sources: Path | None) -> None:
@@ -48,9 +40,9 @@ def _import(given: Namespace) -> Outcome:
     }
     lines = [f"Imported {report.imported}; {report.already_present} already present.", *report.notices]
     if report.imported or report.already_present:
-        return Outcome(fields, lines + _skipped_lines(report.skipped))
+        return Outcome(fields, lines + skipped_lines(report.skipped))
     return Outcome(
-        fields, [], "\n".join(["Nothing was imported.", *(_skipped_lines(report.skipped) or ["There are no files."])])
+        fields, [], "\n".join(["Nothing was imported.", *(skipped_lines(report.skipped) or ["There are no files."])])
     )
 
 
@@ -126,7 +118,7 @@ def _predict(given: Namespace) -> Outcome:
     _keep_sources(given.out, given.cohort)
     prediction = predict_cohort(given.workspace, given.cohort, given.task, given.strategy, given.out, show_progress)
     counts = ", ".join(f"{count} {call}" for call, count in prediction.counts.items())
-    return Outcome(asdict(prediction), [f"Wrote {given.out}: {counts}.", *_skipped_lines(prediction.skipped)])
+    return Outcome(asdict(prediction), [f"Wrote {given.out}: {counts}.", *skipped_lines(prediction.skipped)])
 
 
 def _doctor(given: Namespace) -> Outcome:
@@ -152,5 +144,6 @@ _COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "predict": _predict,
     "train": model_commands.train,
     "models": model_commands.models,
+    "experiment": model_commands.experiment,
     "doctor": _doctor,
 }

@@ -1,11 +1,12 @@
-"""`greyzone train` and `greyzone models`."""
+"""`greyzone train`, `models` and `experiment`."""
 
+import math
 import sys
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from greyzone.cli.outcome import Outcome, show_progress
+from greyzone.cli.outcome import Outcome, show_progress, skipped_lines
 from greyzone.domain.runs import Step
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases import model_versions, retraining
@@ -80,3 +81,23 @@ def models(given: Namespace) -> Outcome:
         for v in listed
     ]
     return Outcome({"models": rows}, lines)
+
+
+def experiment(given: Namespace) -> Outcome:
+    if given.data is None:
+        given.wrong_usage("give --data: a cohort table, an .npz for pan, or the folder of public data")
+
+    from greyzone.experiments.design import Settings
+    from greyzone.usecases.experimenting import run_experiment
+
+    settings = Settings(given.seeds or (1 if given.quick else 3), given.quick, given.backbone == "paper")
+    # A smoke test must not overwrite the tables of a full run.
+    folder = given.out or given.workspace / "experiments" / (given.name + "-quick" * given.quick)
+    found = run_experiment(given.name, given.data, given.task, settings, folder, show_progress)
+    results = [
+        {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in asdict(own).items()}
+        for own in found.figures
+    ]
+    fields = {"results": results, "files": list(map(str, found.files)), "skipped": list(map(asdict, found.skipped))}
+    page = (folder / "results.md").read_text(encoding="utf-8")
+    return Outcome(fields, [page, *skipped_lines(found.skipped), f"Wrote the tables and plots to {folder}."])

@@ -24,6 +24,9 @@ class View:
     activations: Sequence[Tensor]
     """For each group of layers: (cases, channels, …)."""
 
+    def __getitem__(self, chosen: Tensor | slice) -> "View":
+        return View(self.logits[chosen], [activation[chosen] for activation in self.activations])
+
 
 def attention(activation: Tensor) -> Tensor:
     return functional.normalize(activation.square().mean(1).flatten(1), dim=1)

@@ -33,9 +33,14 @@ def encoded(network: ScoreNetwork, inputs: Inputs) -> torch.Tensor:
         )
 
 
-def scores_of(network: ScoreNetwork, inputs: Inputs) -> Array:
+def outputs_of(network: ScoreNetwork, inputs: Inputs) -> torch.Tensor:
+    """(cases, outputs): the mean of the committee."""
     with inferring(network):
-        return network.head(encoded(network, inputs))[..., 0].mean(0).cpu().numpy().astype(np.float64)
+        return network.head(encoded(network, inputs)).mean(0)
+
+
+def scores_of(network: ScoreNetwork, inputs: Inputs) -> Array:
+    return outputs_of(network, inputs)[:, 0].cpu().numpy().astype(np.float64)
 
 
 def group_effects(network: ScoreNetwork, inputs: Inputs, group_sizes: Sequence[int]) -> list[float]:

@@ -12,9 +12,9 @@ _WEIGHTS = {"f1": ((1, 1, 1), (1, 1, 1)), "c-a": ((1, 1, 2), (2, 1, 1)), "c-c": 
 """For each measure of the UDM paper, the weights of the three recalls and of the three precisions."""
 
 
-def confusion(labels: Array, calls: Array, weights: Array | None = None) -> Array:
-    """Rows are labels and columns are calls."""
-    return np.bincount((labels + 1) * 3 + calls + 1, weights, minlength=9).reshape(3, 3)
+def confusion(labels: Array, calls: Array, weights: Array | None = None, classes: int = 3) -> Array:
+    """Rows are labels and columns are calls. Further classes are numbered on from +2."""
+    return np.bincount((labels + 1) * classes + calls + 1, weights, minlength=classes**2).reshape(classes, classes)
 
 
 def recalls(counts: Array) -> Array:
@@ -28,7 +28,10 @@ def precisions(counts: Array) -> Array:
 def weighted_f(class_recalls: ArrayLike, class_precisions: ArrayLike, measure: str) -> float:
     """The harmonic mean of weighted recall and weighted precision: neither F-beta nor the mean of per-class F1."""
     recall = np.average(np.asarray(class_recalls), weights=_WEIGHTS[measure][0])
-    precision = np.average(np.asarray(class_precisions), weights=_WEIGHTS[measure][1])
+    return harmonic_mean(recall, np.average(np.asarray(class_precisions), weights=_WEIGHTS[measure][1]))
+
+
+def harmonic_mean(recall: float, precision: float) -> float:
     return float(2 * recall * precision / (recall + precision)) if recall + precision else 0.0
 
 

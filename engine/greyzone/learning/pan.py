@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, softplus
 
+Draw = Callable[[], tuple[Tensor, Tensor]]
+"""Gives a batch of positives, and as many unlabelled cases."""
 _CERTAIN_LOGIT = 30.0
 
 
@@ -26,7 +28,7 @@ def jensen_shannon(first_logits: Tensor, second_logits: Tensor) -> Tensor:
     return total / 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pan:
     divergence: Literal["kl", "js"] = "js"
     coupling: float = 1e-3
@@ -55,22 +57,22 @@ class Pan:
             return jensen_shannon(torch.full_like(logits, _CERTAIN_LOGIT), logits).mean()
         return softplus(-logits).mean()
 
+    def classifier_loss(self, discriminator_logits: Tensor, classifier_logits: Tensor) -> Tensor:
+        return self.disagreement(discriminator_logits, classifier_logits)
+
     def fit(
         self,
         discriminator: nn.Module,
         classifier: nn.Module,
-        draw: Callable[[], tuple[Tensor, Tensor]],
+        draw: Draw,
         *,
         steps: int,
         learning_rate: float,
+        on_step: Callable[[int], None] = lambda step: None,
     ) -> None:
-        """`draw` gives a batch of positives and as many unlabelled cases. Each network gives one logit "
-        "for each case."""
-        first, second = (
-            torch.optim.Adam(network.train().parameters(), learning_rate, betas=(0.5, 0.999), fused=True)
-            for network in (discriminator, classifier)
-        )
-        for _ in range(steps):
+        """Each network gives one logit for each case."""
+        first, second = (adam(network.train(), learning_rate) for network in (discriminator, classifier))
+        for step in range(1, steps + 1):
             positives, unlabelled = draw()
             verdicts = classifier(unlabelled).flatten()
             on_positives, on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten().chunk(2)
@@ -80,6 +82,11 @@ class Pan:
             with torch.no_grad():
                 on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten()[len(positives) :]
             second.zero_grad()
-            self.disagreement(on_unlabelled, verdicts).backward()
+            self.classifier_loss(on_unlabelled, verdicts).backward()
             second.step()
+            on_step(step)
         classifier.eval()
+
+
+def adam(network: nn.Module, learning_rate: float) -> torch.optim.Adam:
+    return torch.optim.Adam(network.parameters(), learning_rate, betas=(0.5, 0.999), fused=True)

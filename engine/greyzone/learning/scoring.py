@@ -15,7 +15,7 @@ class Committee(nn.Module):
 
     def __init__(self, features: int, outputs: int, *, hidden: int, members: int, dropout: float) -> None:
         super().__init__()
-        self._dropout = dropout
+        self._dropout, self._hidden = dropout, hidden
         self.weights = nn.ParameterList()
         self.biases = nn.ParameterList()
         for before, after in (
@@ -31,6 +31,28 @@ class Committee(nn.Module):
             values = torch.baddbmm(bias, functional.dropout(values, self._dropout, self.training), weight)
             layers.append(values := functional.gelu(values) if len(layers) + 1 < len(self.weights) else values)
         return layers if every_layer else values
+
+    def with_outputs(self, outputs: int) -> "Committee":
+        """An untrained committee of the same build."""
+        members, features, _ = self.weights[0].shape
+        return Committee(features, outputs, hidden=self._hidden, members=members, dropout=self._dropout)
+
+
+class Criterion(nn.Module):
+    """Gives a meaning to a network's first outputs: a loss to train on, and a call for each case."""
+
+    outputs = 1
+
+    def losses(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """(members, cases, outputs) to (members, cases)."""
+        raise NotImplementedError
+
+    def penalty(self) -> Tensor | float:
+        return 0.0
+
+    def decide(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """(cases, outputs) to calls, and scores that rank the cases."""
+        raise NotImplementedError
 
 
 class Standardise(nn.Module):

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from greyzone.domain.calls import Strategy
+from greyzone.learning.scoring import Criterion
 
 _NARROWEST_BAND = 1e-4
 _STRATEGY_MARGINS = {Strategy.SENSITIVE: (0.01, 0.01), Strategy.SPECIFIC: (0.01, -0.01)}
@@ -23,7 +24,7 @@ def nll(scores: Tensor, labels: Tensor, thresholds: Tensor) -> Tensor:
     return class_nll(scores, thresholds).gather(-1, (labels + 1).expand_as(scores)[..., None])[..., 0]
 
 
-class UdmThresholds(nn.Module):
+class UdmThresholds(Criterion):
     """The learned thresholds t = λ + log ξ + γ. The paper predicts with λ alone.
 
     By default this is the plain model, with ξ and γ frozen, which is what Greyzone ships: its strategies are
@@ -42,6 +43,13 @@ class UdmThresholds(nn.Module):
     def forward(self) -> Tensor:
         # The paper prints −γ for the lower threshold, which would raise it, against its own prose.
         return self.predictive + self.log_cost + self.shift
+
+    def losses(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return nll(outputs[..., 0], labels, self())
+
+    def decide(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        scores, (lower, upper) = outputs[:, 0], self.predictive
+        return torch.where(scores > upper, 1, -(scores < lower).long()), scores - (lower + upper) / 2
 
     def penalty(self) -> Tensor:
         # The paper's max(c − γ, 0) never pushes γ below a negative margin, so the sign is needed.

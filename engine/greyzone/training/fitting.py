@@ -1,4 +1,4 @@
-"""The training loop of the scoring networks. Bundled models, Retrain and torchrun all go through it."""
+"""The training loop of the scoring networks. Bundled models, Retrain and the experiments go through it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from greyzone.domain.errors import Refusal
 from greyzone.imaging.geometry import Array
 from greyzone.learning import stable, udm
 from greyzone.learning.inference import scores_of
-from greyzone.learning.scoring import Inputs, ScoreNetwork
+from greyzone.learning.scoring import Criterion, Inputs, ScoreNetwork
 from greyzone.models.device import best_device, mixed_precision
 
 
@@ -68,16 +68,12 @@ class Recipe:
     learn_thresholds: bool = True
 
 
-class _Objective(nn.Module):
+class Objective(nn.Module):
     """The whole loss as one module, which is what DistributedDataParallel needs to wrap."""
 
-    def __init__(
-        self, network: ScoreNetwork, recipe: Recipe, terms: Sequence[Term], thresholds: Sequence[float]
-    ) -> None:
+    def __init__(self, network: ScoreNetwork, criterion: Criterion, recipe: Recipe, terms: Sequence[Term] = ()) -> None:
         super().__init__()
-        self.network, self.thresholds = network, udm.UdmThresholds()
-        self.thresholds.predictive.data = torch.tensor(thresholds, dtype=torch.float32)
-        self.thresholds.predictive.requires_grad = recipe.learn_thresholds
+        self.network, self.criterion = network, criterion
         self.extra_weights: Tensor
         self.register_buffer("extra_weights", torch.tensor(recipe.extra_weights))
         self._recipe, self._terms = recipe, terms
@@ -86,18 +82,52 @@ class _Objective(nn.Module):
         recipe, inputs, weights = self._recipe, self.network.augment(batch.inputs), batch.weights
         with mixed_precision(weights.device):
             features = self.network.encode(inputs)
-        outputs, thresholds = self.network.head(features.float()), self.thresholds()
-        losses = udm.nll(outputs[..., 0], batch.labels, thresholds)
+        outputs, own = self.network.head(features.float()), self.criterion.outputs
+        losses = self.criterion.losses(outputs[..., :own], batch.labels)
         if batch.extra_targets is not None:
-            losses = losses + (outputs[..., 1:] - batch.extra_targets).square() @ self.extra_weights
+            losses = losses + (outputs[..., own:] - batch.extra_targets).square() @ self.extra_weights
         if batch.anchors is not None:
             losses = losses + recipe.anchor_weight * (outputs[..., 0].mean(0) - batch.anchors).square()
         if recipe.stable_share is not None:
             expanded = stable.fourier_features(features.detach().float())
             decorrelating = stable.decorrelating_weights(expanded, evenness=recipe.stable_evenness)
             weights = weights * (1 + recipe.stable_share * (decorrelating - 1))
-        loss = (losses * weights).mean() / weights.mean()
-        return sum((term(self.network, batch, thresholds) for term in self._terms), loss)
+        loss = (losses * weights).mean() / weights.mean() + self.criterion.penalty()
+        return sum((term(self.network, batch, self.criterion()) for term in self._terms), loss)
+
+
+def descend(objective: nn.Module, cases: Cases, recipe: Recipe, on_epoch: Callable[[float], None]) -> None:
+    """Minimises `objective(batch)` in place. The parameters of its `criterion` do not decay.
+
+    The data and the augmentation stay on the device, and the host waits for it only once an epoch.
+    """
+    device = best_device()
+    objective.to(device)
+    rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+    shared = nn.parallel.DistributedDataParallel(objective) if ranks > 1 else objective
+    named = list(objective.named_parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": [value for name, value in named if not name.startswith("criterion.")]},
+        {"params": [value for name, value in named if name.startswith("criterion.")], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+    batches = max(1, len(cases) // (recipe.batch_size * ranks))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, recipe.epochs * batches)
+    cases, shuffling = cases.to(device), torch.Generator().manual_seed(torch.initial_seed())
+    for _ in range(recipe.epochs):
+        objective.train()
+        total = torch.zeros((), device=device)
+        for chosen in torch.randperm(len(cases), generator=shuffling).to(device).tensor_split(batches):
+            loss = shared(cases[chosen[rank::ranks]])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            total += loss.detach()
+        if not total.isfinite():
+            raise Refusal("Training stopped because the loss is not a number. No model was changed.")
+        objective.eval()
+        on_epoch(float(total) / batches)
 
 
 def fit_udm(
@@ -109,38 +139,15 @@ def fit_udm(
     thresholds: Sequence[float] | None = None,
     on_epoch: Callable[[float], None] = lambda loss: None,
 ) -> tuple[float, float]:
-    """Trains in place, and returns the thresholds. Without `thresholds` to start from, it trains from scratch.
-
-    The data and the augmentation stay on the device, and the host waits for it only once an epoch.
-    """
-    device = best_device()
+    """Trains in place, and returns the thresholds. Without `thresholds` to start from, it trains from scratch."""
+    criterion = udm.UdmThresholds()
+    criterion.predictive.requires_grad = recipe.learn_thresholds
     if thresholds is None:
         network.prepare(cases.inputs)
-    objective = _Objective(network, recipe, terms, thresholds or (-1.0, 1.0)).to(device).train()
-    rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
-    shared = nn.parallel.DistributedDataParallel(objective) if ranks > 1 else objective
-    groups: list[dict[str, Any]] = [
-        {"params": list(network.parameters())},
-        {"params": [objective.thresholds.predictive], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    batches = max(1, len(cases) // (recipe.batch_size * ranks))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, recipe.epochs * batches)
-    cases, shuffling = cases.to(device), torch.Generator().manual_seed(torch.initial_seed())
-    for _ in range(recipe.epochs):
-        total = torch.zeros((), device=device)
-        for chosen in torch.randperm(len(cases), generator=shuffling).to(device).tensor_split(batches):
-            loss = shared(cases[chosen[rank::ranks]])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-            total += loss.detach()
-        if not total.isfinite():
-            raise Refusal("Training stopped because the loss is not a number. No model was changed.")
-        on_epoch(float(total) / batches)
-    network.eval()
-    learned = objective.thresholds().detach()
+    else:
+        criterion.predictive.data = torch.tensor(thresholds, dtype=torch.float32)
+    descend(Objective(network, criterion, recipe, terms), cases, recipe, on_epoch)
+    learned = criterion().detach()
     if thresholds is None:
         # With the unsure band centred on zero, the scores of separately trained networks can be pooled.
         network.head.biases[-1].data[..., 0] -= learned.mean()

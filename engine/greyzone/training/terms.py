@@ -84,7 +84,7 @@ class FollowUpTerm:
         head, guides = network.head, []
         for second, chains in self._chains.items():
             later, previous, baseline = chains[_drawn(len(chains), chains.device)].T
-            taught = View(self._teacher.logits[baseline], [layer[baseline] for layer in self._teacher.activations])
+            taught = self._teacher[baseline]
             with torch.no_grad():
                 nearer = view_of(head, network.encode(rows(self._inputs, previous))) if second else None
             guides.append(

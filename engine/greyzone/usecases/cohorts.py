@@ -26,6 +26,8 @@ from greyzone.usecases.importing import ImportReport, file_volume
 from greyzone.workspace import catalogue, charts
 from greyzone.workspace.journal import Action, Reading
 
+_UNMARKED = "it has neither a mask nor x, y and z"
+
 
 @dataclass(frozen=True)
 class _Case:
@@ -44,6 +46,21 @@ def _cases(rows: Sequence[Row], task: Task, progress: Progress) -> Iterator[_Cas
             yield _Case(row, scan, analysis.sample_for_row(task, row, scan))
         except Refusal as error:
             yield _Case(row, problem=str(error))
+
+
+def labelled_samples(
+    table: Path, task: Task, skipped: list[Skipped], progress: Progress
+) -> tuple[list[Row], list[Sample]]:
+    """Adds to `skipped` each labelled row that gives no sample."""
+    labelled = [row for row in read_table(table, task.label_words, task.fact_columns) if row.label is not None]
+    rows, samples = [], []
+    for case in _cases(labelled, task, progress):
+        if case.sample:
+            rows.append(case.row)
+            samples.append(case.sample)
+        else:
+            skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {case.problem or _UNMARKED}"))
+    return rows, samples
 
 
 def task_for_table(table: Path) -> Task:
@@ -167,7 +184,7 @@ def predict_cohort(
         measurable |= case.sample is not None
         try:
             if case.sample is None:
-                raise Refusal(case.problem or "it has neither a mask nor x, y and z")
+                raise Refusal(case.problem or _UNMARKED)
             score = model.value(model.inputs(case.sample))
         except Refusal as error:
             prediction.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {error}"))

@@ -4,8 +4,8 @@ import torch
 
 from greyzone.domain.calls import Call, Cutoffs, Strategy
 from greyzone.learning import baselines, metrics, udm
+from greyzone.learning.backbones import DenseNet3d
 from greyzone.learning.cutoffs import fit_cutoffs, safety_cap
-from greyzone.learning.densenet import DenseNet3d
 
 THRESHOLDS = torch.tensor([-1.0, 1.0])
 
@@ -77,4 +77,4 @@ def test_a_score_that_is_not_a_number_has_no_call():
 
 def test_the_paper_s_backbone_gives_one_score_for_each_cube():
     with torch.inference_mode():
-        assert DenseNet3d(growth=4).eval()(torch.zeros(2, 1, 48, 48, 48)).shape == (2, 1)
+        assert DenseNet3d(growth=4).eval()(torch.zeros(2, 1, 48, 48, 48)).shape == (2, 128)

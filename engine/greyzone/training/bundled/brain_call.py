@@ -39,7 +39,7 @@ _LIMITS = """
 """
 
 
-def _cases(data: Path) -> Cases:
+def cases_of(data: Path) -> Cases:
     people = [p for p in oasis.read_oasis(data) if p.label is not None and p.person.age_years >= CALL_AGES_YEARS[0]]
     inputs = stacked([{"figures": volume_inputs(person.sample)} for person in people])
     return Cases(inputs, torch.tensor([person.label for person in people]), torch.ones(len(people)))
@@ -53,11 +53,11 @@ def _fit(cases: Cases) -> ScoreNetwork:
 
 
 def train(data: Path, folder: Path) -> None:
-    save_weights(_fit(_cases(data)), folder / WEIGHTS_FILE)
+    save_weights(_fit(cases_of(data)), folder / WEIGHTS_FILE)
 
 
 def publish(data: Path, folder: Path) -> None:
-    cases = _cases(data)
+    cases = cases_of(data)
     labels, folds = cases.labels.numpy(), np.empty(len(cases), int)
     folds[np.lexsort((np.random.default_rng(0).random(len(cases)), labels))] = np.arange(len(cases)) % _FOLDS
     age_and_sex = replace(cases, inputs={"figures": cases.inputs["figures"] * torch.tensor([0, 1, 1])})
@@ -84,7 +84,7 @@ def publish(data: Path, folder: Path) -> None:
     sections = {
         "What it is": _ABOUT,
         "Data, credit and terms": f"{len(cases)} people aged {CALL_AGES_YEARS[0]} to "
-        "{CALL_AGES_YEARS[1]}. {oasis.CREDIT}",
+        f"{CALL_AGES_YEARS[1]}. {oasis.CREDIT}",
         "Measured": f"{_METHOD}\n{ranking}\n\n{strategy_table(measured)}",
         "Limits": _LIMITS,
     }

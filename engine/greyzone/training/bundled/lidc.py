@@ -44,8 +44,9 @@ class Chest:
     vessels: Array
 
 
-def read_nodules(data: Path) -> list[Nodule]:
+def read_nodules(data: Path, at_most: int | None = None) -> list[Nodule]:
     rows = read_table(data / "lidc-nodules" / "cohort.csv", LABEL_WORDS)
+    rows = rows[:: -(-len(rows) // (at_most or len(rows)))]
     return [Nodule(row, Sample.cut(load_volume(str(row.image)), load_volume(str(row.mask)))) for row in rows]
 
 

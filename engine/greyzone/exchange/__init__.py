@@ -1,0 +1,1 @@
+"""What leaves and enters a workspace: reports, DICOM results and PACS."""

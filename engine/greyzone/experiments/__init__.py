@@ -1,0 +1,1 @@
+"""The four papers' comparisons, through the training code that Retrain uses."""
