@@ -1,5 +1,7 @@
+import json
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -41,6 +43,30 @@ def chests(data):
         masks = sorted((data / "lidc-scans" / "masks").glob(f"{scan.stem}_*"))
         found[scan.stem[-1]] = volume, {path.name[15:-7]: Sample.cut(volume, load_volume(path)) for path in masks}
     return found
+
+
+@pytest.fixture
+def run(capsys, tmp_path):
+    """Runs a command on the `desk` fixture's workspace, and gives its exit code, JSON and standard error."""
+    from greyzone.cli.main import main
+
+    def command(*arguments, workspace=tmp_path / "workspace"):
+        code = main([*map(str, arguments), "--workspace", str(workspace), "--json"], lambda: (False, "none here"))
+        printed = capsys.readouterr()
+        return code, json.loads(printed.out), printed.err
+
+    return command
+
+
+@pytest.fixture
+def orthanc(tmp_path_factory):
+    """Starts an Orthanc with these settings, and stops it after the test."""
+    from support.orthanc import Orthanc, missing
+
+    if reason := missing():
+        pytest.skip(reason)
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Orthanc(tmp_path_factory.mktemp("orthanc"), **settings))
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,11 @@
 from functools import cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPen, QPixmap, QPolygonF
+from PySide6.QtGui import QColor, QFontDatabase, QIcon, QPainter, QPalette, QPen, QPixmap, QPolygonF
 from PySide6.QtWidgets import QApplication
 
 from greyzone.domain.worklist import Flag
-from greyzone_resources import ROOT
+from greyzone_resources import CJK_FONT, ROOT
 
 TEXT, QUIET, ACCENT, WARNING, GRID = "#dfe4ea", "#98a2b0", "#5aa5ff", "#f2c14e", "#333a45"
 _FLAG_COLOURS: dict[str, str] = {
@@ -39,6 +39,8 @@ def apply_theme(application: QApplication) -> None:
         palette.setColor(part, QColor(colour))
     for part in (role.Text, role.WindowText, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, part, QColor("#5c6470"))
+    # Many Linux desktops have no font for Chinese, Japanese or Korean names.
+    QFontDatabase.addApplicationFont(str(CJK_FONT))
     application.setStyle("Fusion")
     application.setPalette(palette)
     application.setStyleSheet((ROOT / "theme.qss").read_text(encoding="utf-8"))

@@ -1,21 +1,18 @@
 """Opens windows on workspaces, and cleans up after them."""
 
-import logging
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
+from greyzone.domain.errors import Refusal
 from greyzone.usecases.desk import Desk, default_workspace
 from greyzone_app import theme
 from greyzone_app.screens.window import MainWindow
 from greyzone_app.state.app import AppState
-
-_LOG_BYTES = 10**6
 
 
 def application() -> QApplication:
@@ -31,22 +28,18 @@ def application() -> QApplication:
 def window_on(workspace: Path) -> Iterator[MainWindow]:
     with Desk(workspace) as desk, ExitStack() as others:
 
-        def open_demo() -> None:
-            others.enter_context(demo_window())
+        def open_window(other: Path | None) -> None:
+            try:
+                others.enter_context(window_on(other) if other else demo_window())
+            except Refusal as error:
+                window.notice.warn(str(error))
 
-        window = MainWindow(AppState(desk), open_demo)
-        log = RotatingFileHandler(
-            workspace / "greyzone.log", maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True
-        )
-        log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        logging.getLogger("greyzone_app").addHandler(log)
+        window = MainWindow(AppState(desk), open_window)
         window.show()
         try:
             yield window
         finally:
             window.close()
-            logging.getLogger("greyzone_app").removeHandler(log)
-            log.close()
 
 
 @contextmanager
@@ -65,6 +58,9 @@ def run(workspace: Path | None, paths: Sequence[Path], *, demo: bool) -> int:
     app = application()
     with demo_window() if demo else window_on(workspace or default_workspace()) as window:
         sys.excepthook = lambda _, error, __: window.report_crash(error)
+        if not demo and not window.state.context.preferences.text("reader"):
+            window.state.set_reader(window.state.context.desk.reader)
+            window.commands["reader"].trigger()
         if paths:
             window.state.intake.add(paths)
         return app.exec()

@@ -79,7 +79,9 @@ def switch():
         _settle(window)
         flags = cycle([("positive", "unsure", 1), ("unsure", "unsure", 0), ("negative", "negative", 0)])
         rows = [
-            WorklistRow(k, k, f"Synthetic {k}", str(k), "", "", "lung", False, 1, moves, first, second, "", 0, "")
+            WorklistRow(
+                k, k, f"Synthetic {k}", str(k), "", "", "lung", False, False, 1, moves, first, second, "", 0, ""
+            )
             for k, (first, second, moves) in zip(range(10_000), flags, strict=False)
         ]
         window.state.worklist.take(rows)

@@ -1,6 +1,8 @@
+import shutil
+
 import imagecodecs
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+from pydicom import Dataset, FileMetaDataset, dcmread, dcmwrite, uid
 from pydicom.encaps import encapsulate
 
 AXIAL = (1, 0, 0, 0, 1, 0)
@@ -21,6 +23,7 @@ def image(words, position, number, syntax=uid.ExplicitVRLittleEndian, **tags):
         "SOPInstanceUID": uid.generate_uid(),
         "StudyInstanceUID": "1.2.3",
         "SeriesInstanceUID": "1.2.3.4",
+        "FrameOfReferenceUID": "1.2.3.5",
         "Modality": "CT",
         "PatientID": "P1",
         "StudyDate": "20240102",
@@ -80,3 +83,28 @@ def write_volume(folder, volume, **tags):
 
 def noise(shape=(5, 12, 10), seed=0):
     return np.random.default_rng(seed).integers(-1000, 2000, shape).astype(np.int16)
+
+
+def enhanced(folder):
+    """Rewrites a folder of CT images as one enhanced multi-frame file."""
+    images = [dcmread(path) for path in sorted(folder.iterdir())]
+
+    def item(**values):
+        (dataset := Dataset()).update(values)
+        return [dataset]
+
+    first = images[0]
+    first.SharedFunctionalGroupsSequence = item(
+        PixelMeasuresSequence=item(PixelSpacing=first.PixelSpacing, SliceThickness=first.get("SliceThickness")),
+        PlaneOrientationSequence=item(ImageOrientationPatient=first.ImageOrientationPatient),
+        PixelValueTransformationSequence=item(RescaleSlope=1, RescaleIntercept=-1000),
+    )
+    first.PerFrameFunctionalGroupsSequence = [
+        item(PlanePositionSequence=item(ImagePositionPatient=own.ImagePositionPatient))[0] for own in images[::-1]
+    ]
+    first.PixelData = (np.stack([own.pixel_array for own in images[::-1]]) + 1000).tobytes()
+    first.NumberOfFrames, first.SOPClassUID = len(images), uid.EnhancedCTImageStorage
+    del first.ImagePositionPatient, first.ImageOrientationPatient, first.PixelSpacing
+    shutil.rmtree(folder)
+    save(first, folder / "enhanced")
+    return folder

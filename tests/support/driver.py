@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence, QWheelEvent
-from PySide6.QtWidgets import QApplication, QLabel, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
 from greyzone.usecases.desk import Desk
 from greyzone_app.screens.window import MainWindow
@@ -52,6 +52,20 @@ class Driver:
     def press(self, *keys):
         for key in keys:
             self.qtbot.keySequence(QApplication.focusWidget() or self.window, QKeySequence(key))
+        self.settle()
+
+    def command(self, key):
+        self.window.commands[key].trigger()
+        self.settle()
+
+    def dialog(self, kind):
+        return next(dialog for dialog in self.window.findChildren(kind) if dialog.isVisible())
+
+    def push(self, dialog, caption):
+        buttons = dialog.findChildren(QAbstractButton)
+        self.qtbot.mouseClick(next(own for own in buttons if own.text().replace("&", "") == caption), LEFT)
+        if not QApplication.activeModalWidget():
+            self.window.activateWindow()
         self.settle()
 
     def pane(self, visit=0, axis=None):

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from greyzone.domain.worklist import WorklistRow
 from greyzone.usecases.importing import ImportReport
-from greyzone_app.screens.widgets import column, label
+from greyzone_app.screens.widgets import button, column, label, row
 
 _MOST_PATIENTS_LISTED = 200
 
@@ -26,21 +26,21 @@ _MOST_PATIENTS_LISTED = 200
 def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
     box = QMessageBox(QMessageBox.Icon.NoIcon, title, text, parent=parent, textFormat=Qt.TextFormat.PlainText)
     box.setDetailedText(details)
-    _open(box)
+    open_dialog(box)
 
 
 def confirm(parent: QWidget, title: str, question: str, confirmed: Callable[[], object]) -> None:
     box = QMessageBox(QMessageBox.Icon.Warning, title, question, parent=parent, textFormat=Qt.TextFormat.PlainText)
     box.addButton(QMessageBox.StandardButton.Yes).clicked.connect(lambda: confirmed())
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-    _open(box)
+    open_dialog(box)
 
 
-def show_text(parent: QWidget, title: str, text: str) -> None:
+def show_text(parent: QWidget, title: str, text: str, offer: tuple[str, Callable[[], object]] | None = None) -> None:
     page = QPlainTextEdit(readOnly=True)
     page.setPlainText(text)
     page.setMinimumSize(720, 360)
-    _show(parent, title, column(page, margin=10))
+    _show(parent, title, column(page, *([row(button(*offer), None)] if offer else []), margin=10))
 
 
 def show_columns(parent: QWidget, title: str, lead: str, pairs: Sequence[tuple[str, str]]) -> None:
@@ -58,7 +58,7 @@ def _show(parent: QWidget, title: str, layout: QLayout) -> None:
     layout.addWidget(buttons := QDialogButtonBox(QDialogButtonBox.StandardButton.Close))
     buttons.rejected.connect(dialog.reject)
     dialog.setLayout(layout)
-    _open(dialog)
+    open_dialog(dialog)
 
 
 def ask_text(parent: QWidget, title: str, prompt: str, text: str, entered: Callable[[str], object]) -> None:
@@ -67,7 +67,7 @@ def ask_text(parent: QWidget, title: str, prompt: str, text: str, entered: Calla
     dialog.setLabelText(prompt)
     dialog.setTextValue(text)
     dialog.textValueSelected.connect(entered)
-    _open(dialog)
+    open_dialog(dialog)
 
 
 def import_summary(report: ImportReport) -> tuple[str, str]:
@@ -106,9 +106,9 @@ def ask_patient(
     search.textChanged.connect(fill)
     buttons.accepted.connect(accept)
     buttons.rejected.connect(dialog.reject)
-    _open(dialog)
+    open_dialog(dialog)
 
 
-def _open(dialog: QDialog) -> None:
+def open_dialog(dialog: QDialog) -> None:
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()

@@ -124,6 +124,8 @@ class FindingCard(QScrollArea):
         if not review.is_provisional(finding.lesion_id):
             return
         what = "the match across visits" if review.task.needs_mark else "the outlines"
+        if finding.provisional and (program := finding.answers.get("found_by")):
+            what = f"what {program} found"
         yield holding(
             row(
                 label(f"Provisional until you accept {what}.", "warning", wrap=True),

@@ -27,6 +27,11 @@ def label(text: str = "", tone: str = "", *, wrap: bool = False) -> QLabel:
     return widget
 
 
+def set_tone(widget: QLabel, tone: str) -> None:
+    widget.setProperty("tone", tone)
+    widget.style().polish(widget)
+
+
 def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 

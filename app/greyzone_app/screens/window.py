@@ -1,7 +1,5 @@
 """The main window: the toolbar, the screens and the status bar."""
 
-import logging
-from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -10,31 +8,41 @@ from PySide6.QtWidgets import QMainWindow, QProgressBar, QSizePolicy, QStackedWi
 
 from greyzone.domain.worklist import WorklistRow
 from greyzone.usecases.importing import ImportReport
+from greyzone_app.crash_log import log_crash
 from greyzone_app.screens import dialogs
-from greyzone_app.screens.actions import Actions, commands
+from greyzone_app.screens.actions import Actions
+from greyzone_app.screens.commands import commands
 from greyzone_app.screens.models_screen import ModelsScreen
 from greyzone_app.screens.notice_bar import NoticeBar
+from greyzone_app.screens.report_dialog import ReportDialog
 from greyzone_app.screens.review_screen import ReviewScreen
 from greyzone_app.screens.strategy_switch import StrategySwitch
 from greyzone_app.screens.study_commands import StudyCommands
 from greyzone_app.screens.widgets import button, holding, label, row
 from greyzone_app.screens.worklist_screen import WorklistScreen
+from greyzone_app.screens.workspace_commands import OpenWindow, WorkspaceCommands
 from greyzone_app.state.app import AppState
 from greyzone_app.state.viewport import Tool
 
-_TOOLBAR = (("worklist", "labelling", "models"), tuple(Tool), ("three_planes", "three_d", "slab", "linked"))
+_TOOLBAR = (
+    ("worklist", "labelling", "models"),
+    tuple(Tool),
+    ("three_planes", "three_d", "slab", "linked"),
+    ("report",),
+)
 _NEWS_MS = 8000
 _MOUSE = """Click: the chosen tool.  Shift+click: move the crosshair.  Double-click: maximise a view.
 Wheel: scroll.  Ctrl+wheel: zoom.  Right drag: window.  Middle drag: pan."""
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, state: AppState, open_demo: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, state: AppState, open_window: OpenWindow = lambda _: None) -> None:
         super().__init__()
         self.state = state
         self.setWindowTitle("Greyzone")
         self.setAcceptDrops(True)
-        self.commands = Actions(self, list(commands(state, self, StudyCommands(state, self, self._in_hand, open_demo))))
+        study, workspace = StudyCommands(state, self, self._in_hand), WorkspaceCommands(state, self, open_window)
+        self.commands = Actions(self, list(commands(state, self, study, workspace)))
         self.worklist = WorklistScreen(state.worklist, self.commands)
         self.review = ReviewScreen(state, self.commands)
         self._screens = QStackedWidget()
@@ -97,6 +105,9 @@ class MainWindow(QMainWindow):
             lambda why: self.notice.warn(why, self.commands["insist"].iconText(), state.editor.insist)
         )
         state.editor.acted.connect(self.notice.hide)
+        state.reporting.opened.connect(
+            lambda draft: dialogs.open_dialog(ReportDialog(self, state.reporting, state.archives, draft))
+        )
         state.intake.progressed.connect(self._show_progress)
         state.intake.finished.connect(self._report_import)
 
@@ -134,19 +145,20 @@ class MainWindow(QMainWindow):
         dialogs.show_columns(self, "Keys and mouse", _MOUSE, keys)
 
     def report_crash(self, error: BaseException) -> None:
-        logging.getLogger("greyzone_app").error("Unexpected error", exc_info=error)
-        log = self.state.context.desk.folder / "greyzone.log"
+        log = log_crash(self.state.context.desk.folder, error)
         text = f"Something went wrong, and that step was not done. Your earlier work is saved.\nThe log is {log}."
         dialogs.tell(self, "Unexpected error", text, repr(error))
 
     def _in_hand(self) -> WorklistRow | None:
         if self.state.review.is_open:
-            return next(row for row in self.state.worklist.all_rows if row.study_id == self.state.review.study.id)
+            return next(
+                (row for row in self.state.worklist.all_rows if row.study_id == self.state.review.study.id), None
+            )
         return self.worklist.selected
 
     def _show_progress(self, done: int, total: int, item: str) -> None:
         self._importing.setVisible(bool(item))
-        self._working.setText(f"Importing {item[:40]}")
+        self._working.setText(f"Working on {item[:40]}")
         self._progress.setRange(0, total)
         self._progress.setValue(done)
 

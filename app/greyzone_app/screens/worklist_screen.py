@@ -115,6 +115,8 @@ def _welcome(actions: Mapping[str, QAction]) -> QWidget:
         label("DICOM folders or zips, NIfTI, MetaImage, or a cohort table. Nothing leaves this computer.", "quiet"),
     )
     buttons = row(
-        None, *(action_button(actions[key], primary=key == "folder") for key in ("folder", "files", "demo")), None
+        None,
+        *(action_button(actions[key], primary=key == "folder") for key in ("folder", "files", "pacs", "demo")),
+        None,
     )
     return holding(column(None, *(row(None, line, None) for line in lines), buttons, None, spacing=12))

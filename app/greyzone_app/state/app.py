@@ -1,24 +1,23 @@
 """All of the window's state, wired together, and the steps that span the worklist and the review."""
 
-from collections.abc import Callable
-from datetime import date
-
 from PySide6.QtCore import QObject, Signal
 
-from greyzone.domain.assessment import Subject
 from greyzone.domain.calls import Strategy
 from greyzone.domain.marks import Mark
 from greyzone.domain.records import Chart, Verdict
 from greyzone.domain.runs import Change
 from greyzone.domain.worklist import WorklistRow
-from greyzone.usecases import comparing, reviewing
 from greyzone.usecases.desk import Desk
+from greyzone_app.state.archives import Archives
 from greyzone_app.state.context import Context
 from greyzone_app.state.editor import Editor
+from greyzone_app.state.filing import Filing
+from greyzone_app.state.housekeeping import Housekeeping
 from greyzone_app.state.intake import Intake
 from greyzone_app.state.labelling import Labelling
 from greyzone_app.state.models import Models
 from greyzone_app.state.preparation import Preparation
+from greyzone_app.state.reporting import Reporting
 from greyzone_app.state.review import Review
 from greyzone_app.state.viewport import Viewport
 from greyzone_app.state.volume_view import VolumeView
@@ -40,6 +39,11 @@ class AppState(QObject):
         self._preparation = Preparation(self.review, self.viewport)
         self.labelling = Labelling(self.review, self.editor)
         self.models = Models(self.context)
+        self.filing = Filing(self.worklist, self.review)
+        self.reporting = Reporting(self.context)
+        self.archives = Archives(self.context, self.intake)
+        self.housekeeping = Housekeeping(self.context, self.intake)
+        self.housekeeping.removed.connect(self.worklist.reload)
         self.labelling.upcoming.connect(self._preparation.preload)
         self.models.rescored.connect(self.worklist.reload)
         self.models.rescored.connect(self.review.refresh)
@@ -83,22 +87,9 @@ class AppState(QObject):
             self.context.preferences.remember("reader", name.strip())
             self.context.preferences.calls_changed.emit()
 
-    def set_date(self, row: WorklistRow, text: str) -> None:
-        """Blank text goes back to the date in the files."""
-        try:
-            day = text.strip() and date.fromisoformat(text.strip()).isoformat()
-        except ValueError:
-            self.context.warned.emit(f'"{text}" is not a date. Write it as YYYY-MM-DD.')
-            return
-        self._change(
-            row, lambda desk: reviewing.answer(desk, row.patient_id, Subject.STUDY, row.study_id, {"date": day})
-        )
-
-    def link(self, row: WorklistRow, patient_id: int | None) -> None:
-        self._change(row, lambda desk: comparing.link_study(desk, row.study_id, patient_id))
-
-    def switch_task(self, row: WorklistRow, task: str) -> None:
-        self._change(row, lambda desk: reviewing.switch_task(desk, row.patient_id, row.study_id, task))
+    def remove_patient(self, row: WorklistRow) -> None:
+        self.worklist_wanted.emit()
+        self.housekeeping.remove(row.patient_id)
 
     def align_at_crosshairs(self) -> None:
         self.editor.align_at_crosshairs()
@@ -112,19 +103,6 @@ class AppState(QObject):
         self.review.close()
         self.context.close()
         self.volume_view.close()
-
-    def _change(self, row: WorklistRow, work: Callable[[Desk], int | None]) -> None:
-        """`work` returns the study's patient where that changes. Priors may change too, so the review reopens."""
-
-        def show(patient_id: int | None) -> None:
-            self.worklist.reload()
-            if self.review.is_open:
-                current = self.review.study.id
-                self.review.open(
-                    patient_id if patient_id and current == row.study_id else self.review.chart.patient.id, current
-                )
-
-        self.context.edits.run(lambda: work(self.context.desk), show)
 
     def _open_next(self, finished_study_id: int) -> None:
         if row := self.worklist.next_after(finished_study_id):
@@ -141,4 +119,4 @@ class AppState(QObject):
         if not item or done % max(1, total // 20) == 0:
             self.worklist.reload()
         if not item:
-            self.review.refresh()
+            self.review.refresh(self.review.show_prior)

@@ -34,7 +34,8 @@ class Context(QObject):
         self.intake = Lane("intake", self)
         self.drawing = Lane("drawing", self)
         self.training = Lane("training", self)
-        self._lanes = (self.edits, self.reading, self.analysis, self.intake, self.drawing, self.training)
+        self.exchange = Lane("exchange", self)
+        self._lanes = (self.edits, self.exchange, self.reading, self.analysis, self.intake, self.drawing, self.training)
         for lane in self._lanes:
             lane.refused.connect(self.warned)
             lane.crashed.connect(self.crashed)

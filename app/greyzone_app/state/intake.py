@@ -1,16 +1,17 @@
-"""Imports in the background."""
+"""Imports and other long jobs, in the background, with a progress bar and a way to stop them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from greyzone.domain.worklist import WorklistRow
+from greyzone.usecases.desk import Progress
 from greyzone.usecases.importing import ImportReport
 from greyzone.usecases.intake import analyse_unasked, import_paths
 from greyzone_app.state.context import Context
-from greyzone_app.state.lanes import Stopped
+from greyzone_app.state.lanes import Result, Stopped
 
 
 class Intake(QObject):
@@ -25,30 +26,33 @@ class Intake(QObject):
         self._cancelled = threading.Event()
 
     def add(self, paths: Sequence[Path]) -> None:
-        desk = self._context.desk
+        self.take_in(lambda progress: import_paths(self._context.desk, paths, None, progress))
 
-        def work() -> None:
-            self._cancelled.clear()
-            self._progress(0, 0, "files")
-            try:
-                report = import_paths(desk, paths, None, self._progress)
-                self.finished.emit(report)
-                analyse_unasked(desk, report, self._progress)
-            finally:
-                self.progressed.emit(0, 0, "")
+    def take_in(self, importing: Callable[[Progress], ImportReport]) -> None:
+        def work(progress: Progress) -> None:
+            self.finished.emit(report := importing(progress))
+            analyse_unasked(self._context.desk, report, progress)
 
-        self._context.intake.run(work)
+        self.work(work)
 
     def add_demo(self) -> None:
-        def work() -> WorklistRow:
+        def work(progress: Progress) -> WorklistRow:
             from greyzone.usecases.demo import fill_with_demo
 
+            return fill_with_demo(self._context.desk, progress)
+
+        self.work(work, self.demo_ready.emit)
+
+    def work(self, job: Callable[[Progress], Result], then: Callable[[Result], object] | None = None) -> None:
+        def shown() -> Result:
+            self._cancelled.clear()
             try:
-                return fill_with_demo(self._context.desk, self._progress)
+                self._progress(0, 0, "files")
+                return job(self._progress)
             finally:
                 self.progressed.emit(0, 0, "")
 
-        self._context.intake.run(work, self.demo_ready.emit)
+        self._context.intake.run(shown, then)
 
     def cancel(self) -> None:
         self._cancelled.set()

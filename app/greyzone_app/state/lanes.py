@@ -45,6 +45,8 @@ class Lane(QObject):
         self.pending -= 1
         if self._closed or isinstance(error := job.exception(), Stopped):
             return
+        if isinstance(error, OSError):
+            error = Refusal.of_file_error(error)
         if error is None:
             if then:
                 then(job.result())

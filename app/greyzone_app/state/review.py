@@ -166,6 +166,11 @@ class Review(QObject):
         self.visits_changed.emit()
         self._announce()
 
+    def show_prior(self) -> None:
+        """For a prior that has just been imported."""
+        if len(self.visits) == 1 and not self.blind and (prior := prior_to_show(self.chart, self.study)):
+            self.toggle_visit(prior.id)
+
     def show_series(self, visit: Visit, series_id: int) -> None:
         self.visits[self.visits.index(visit)] = self._load(self.chart.study(visit.study_id), series_id)
         self.visits_changed.emit()

@@ -7,7 +7,7 @@ from greyzone.domain.assessment import ExamAssessment
 from greyzone.domain.records import Chart
 from greyzone.imaging.volume import Volume
 from greyzone.tasks.sample import Sample
-from greyzone.usecases import reviewing, viewing
+from greyzone.usecases import viewing
 from greyzone.usecases.desk import Desk
 from greyzone.usecases.summaries import assess
 from greyzone_app.state.visit import Visit
@@ -33,7 +33,7 @@ def take_snapshot(desk: Desk, patient_id: int, visits: Sequence[Visit], known: M
         if (source := visit.source) is None:
             continue
         marked = [finding for finding in chart.findings_in(visit.study_id) if finding.centre_lps_mm]
-        samples |= {f.outline_id: known.get(f.outline_id) or reviewing.sample_of(desk, f) for f in marked}
+        samples |= {f.outline_id: known.get(f.outline_id) or desk.sample(f.outline_id) for f in marked}
         volume = visit.volume or source
         own = [samples[finding.outline_id] for finding in marked if finding.series_id == visit.series_id]
         if own and own[0].image.geometry.offset_in(volume.geometry) is None:

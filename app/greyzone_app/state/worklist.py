@@ -1,6 +1,7 @@
 """The worklist's rows, searched, filtered and sorted."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -37,16 +38,20 @@ class Worklist(QObject):
         return list(self._all.values())
 
     def reload(self, patient_id: int | None = None) -> None:
-        self._context.edits.run(lambda: self._context.desk.worklist(patient_id), self.take)
+        take = partial(self.take, whole=patient_id is None)
+        self._context.edits.run(lambda: self._context.desk.worklist(patient_id), take)
 
-    def take(self, rows: list[WorklistRow]) -> None:
+    def take(self, rows: list[WorklistRow], *, whole: bool = False) -> None:
+        gone = self._all.keys() - {row.study_id for row in rows} if whole else set()
+        for study_id in gone:
+            del self._all[study_id], self._searchable[study_id]
         changed = [row for row in rows if self._all.get(row.study_id) != row]
         for row in changed:
             self._all[row.study_id] = row
             self._searchable[row.study_id] = (
                 f"{row.name} {row.external_id} {row.date} {row.description} {row.category}".casefold()
             )
-        if changed or not self._all:
+        if changed or gone or not self._all:
             self.movable = sum(row.movable for row in self._all.values())
             self._arrange()
 
@@ -57,7 +62,7 @@ class Worklist(QObject):
     def cell(self, row: WorklistRow, column: int) -> str:
         flag = self.flag(row)
         note = "" if flag == HIDDEN else row.note
-        count, reviewed = str(row.findings or ""), "✓" if row.reviewed else ""
+        count, reviewed = str(row.findings or ""), "✓ signed" if row.signed and row.reviewed else "✓" * row.reviewed
         return (row.category, flag, row.name, row.external_id, row.date, row.description, count, reviewed, note)[column]
 
     def set_search(self, text: str) -> None:

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from greyzone.cli import model_commands
-from greyzone.cli.outcome import Outcome, show_progress, skipped_lines
+from greyzone.cli import care_commands, exchange_commands, model_commands
+from greyzone.cli.outcome import Outcome, import_outcome, show_progress, skipped_lines
 from greyzone.domain.errors import NothingFound, Refusal
 from greyzone.domain.marks import Mark
 from greyzone.tasks.registry import TASKS
@@ -32,18 +32,7 @@ def _import(given: Namespace) -> Outcome:
     with Desk(given.workspace) as desk:
         report = import_paths(desk, given.paths, given.task, show_progress)
         analyse_unasked(desk, report, show_progress)
-    fields = {
-        "imported": report.imported,
-        "already_present": report.already_present,
-        "skipped": [asdict(item) for item in report.skipped],
-        "notices": report.notices,
-    }
-    lines = [f"Imported {report.imported}; {report.already_present} already present.", *report.notices]
-    if report.imported or report.already_present:
-        return Outcome(fields, lines + skipped_lines(report.skipped))
-    return Outcome(
-        fields, [], "\n".join(["Nothing was imported.", *(skipped_lines(report.skipped) or ["There are no files."])])
-    )
+    return import_outcome(report)
 
 
 def _convert(given: Namespace) -> Outcome:
@@ -145,5 +134,13 @@ _COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "train": model_commands.train,
     "models": model_commands.models,
     "experiment": model_commands.experiment,
+    "studies": exchange_commands.studies,
+    "report": exchange_commands.report,
+    "export": exchange_commands.export,
+    "pacs": exchange_commands.pacs,
+    "backup": care_commands.backup,
+    "restore": care_commands.restore,
+    "remove": care_commands.remove,
+    "audit": care_commands.audit,
     "doctor": _doctor,
 }

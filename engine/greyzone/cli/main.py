@@ -23,7 +23,7 @@ def main(arguments: Sequence[str], probe_opengl: OpenGlProbe) -> int:
     except Refusal as error:
         outcome = Outcome({}, [], str(error))
     except OSError as error:
-        outcome = Outcome({}, [], f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
+        outcome = Outcome({}, [], str(Refusal.of_file_error(error)))
     except KeyboardInterrupt:
         outcome = Outcome({}, [], "Stopped. What was finished is saved.")
     if parsed.json:

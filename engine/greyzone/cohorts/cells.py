@@ -125,6 +125,12 @@ def parse_date(cell: str, day_first: bool | None) -> date:
         raise ValueError("is not a day in the calendar") from None
 
 
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
 def as_text(cell: str) -> str:
-    """For writing. A spreadsheet would run a cell that starts like a formula, unless it is a plain number."""
+    """A spreadsheet would run a cell that starts like a formula, unless it is a plain number."""
     return f"'{cell}" if re.match(r"[=+@\t\r-]", cell) and not re.fullmatch(r"[+-][\d.,]+", cell) else cell

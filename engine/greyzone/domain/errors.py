@@ -1,8 +1,14 @@
 """Errors whose text is written for the user."""
 
+REMOVED = "That patient has been removed from the workspace."
+
 
 class Refusal(Exception):
     """Something cannot be done. The message names the item, the cause and the way out."""
+
+    @staticmethod
+    def of_file_error(error: OSError) -> "Refusal":
+        return Refusal(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
 
 
 class CannotAssess(Refusal):

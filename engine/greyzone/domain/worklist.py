@@ -33,6 +33,7 @@ class WorklistRow(NamedTuple):
     description: str
     task: str
     reviewed: bool
+    signed: bool
     findings: int
     movable: int
     """How many of its findings change their call with the strategy."""

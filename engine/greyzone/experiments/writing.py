@@ -1,16 +1,15 @@
 """Writes an experiment's figures as CSV, Markdown and plots."""
 
-import csv
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from itertools import groupby
 from pathlib import Path
 
 from matplotlib.figure import Figure as Plot
 
-from greyzone.cohorts.cells import as_text
+from greyzone.cohorts.cells import csv_bytes
 from greyzone.domain.files import write_atomically
 from greyzone.experiments.design import Comparison, Settings
 from greyzone.experiments.figures import Figure
@@ -26,17 +25,15 @@ _QUICK = "**This is a quick run: a few steps on a few cases. Its figures mean no
 def write_results(
     name: str, settings: Settings, results: Sequence[tuple[Comparison, list[Figure]]], folder: Path
 ) -> list[Path]:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(field.name for field in fields(Figure))
+    rows: list[Iterable[object]] = [[field.name for field in fields(Figure)]]
     page = [f"# Experiment: {name}", *[_QUICK] * settings.quick, _KEY.format(last=settings.seeds - 1)]
     files = {}
     for comparison, figures in results:
-        writer.writerows(map(_cell, astuple(figure)) for figure in figures)
+        rows += [map(_cell, astuple(figure)) for figure in figures]
         picture = f"{comparison.name}.png"
         page += [f"## {comparison.title}", comparison.protocol, _table(comparison, figures), f"![]({picture})"]
         files[picture] = _plot(comparison, figures)
-    files = {"results.csv": text.getvalue().encode(), "results.md": ("\n\n".join(page) + "\n").encode(), **files}
+    files = {"results.csv": csv_bytes(rows), "results.md": ("\n\n".join(page) + "\n").encode(), **files}
     for file, content in files.items():
         write_atomically(folder / file, content)
     return [folder / file for file in files]
@@ -45,7 +42,7 @@ def write_results(
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 2) if math.isfinite(value) else ""
-    return as_text(value) if isinstance(value, str) else value
+    return value
 
 
 def _table(comparison: Comparison, figures: list[Figure]) -> str:

@@ -1,17 +1,19 @@
 """Decoded arrays on disk, memory-mapped when they are reopened. The folder can be deleted at any time."""
 
 import json
-import os
-import tempfile
+import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from greyzone.domain.files import drafted
 from greyzone.imaging.geometry import Array
 
 DEFAULT_LIMIT_BYTES = 10 * 10**9
+SHORT_DIGEST = 24
 
 
 class ArrayCache:
@@ -34,16 +36,18 @@ class ArrayCache:
     def put(self, key: str, array: Array, header: dict[str, Any]) -> None:
         # A cache that cannot be written, as on a full disk, only makes the next opening slower.
         with suppress(OSError):
-            self._folder.mkdir(mode=0o700, exist_ok=True)
             self._make_room(array.nbytes)
-            with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-                draft = Path(folder, "draft")
-                with draft.open("wb") as file:
-                    np.save(file, array)
-                    file.write(json.dumps(header).encode())
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self._folder / f"{key}.npy")
+            with drafted(self._folder / f"{key}.npy") as draft, draft.open("wb") as file:
+                np.save(file, array)
+                file.write(json.dumps(header).encode())
+
+    def forget(self, digests: Sequence[str]) -> None:
+        """Deletes every entry whose key holds the start of one of these, and any draft that a crash left."""
+        for path in self._folder.glob("*"):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif any(digest[:SHORT_DIGEST] in path.name for digest in digests):
+                path.unlink(missing_ok=True)
 
     def _make_room(self, needed_bytes: int) -> None:
         entries = [(path.stat(), path) for path in self._folder.glob("*.npy")]

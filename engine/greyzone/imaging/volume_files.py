@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from greyzone.domain.errors import Refusal
+from greyzone.domain.files import drafted
 from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.sources import Opener, SourceFile
 from greyzone.imaging.volume import Volume, refuse_oversize
@@ -135,4 +136,5 @@ def write_nifti(volume: Volume, path: Path) -> None:
     rigid = np.allclose(directions @ directions.T, np.eye(3), atol=1e-4)
     image.set_qform(affine, code=int(rigid and volume.sides_known))
     image.set_sform(affine, code=int(volume.sides_known))
-    nibabel.save(image, path)
+    with drafted(path) as draft:
+        nibabel.save(image, draft)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from greyzone.domain.assessment import ExamAssessment, WindowPreset
 from greyzone.domain.calls import Call
+from greyzone.domain.coding import Code, Region, SegmentTerms
 from greyzone.domain.marks import Mark
-from greyzone.domain.records import Chart, Measurements, Presence, Study
+from greyzone.domain.records import Chart, Finding, Measurements, Presence, Study
 from greyzone.domain.scans import Identity, SeriesSummary
 from greyzone.imaging.alignment import Alignment
 from greyzone.imaging.geometry import Array
@@ -34,6 +35,7 @@ class Wording:
     """Why a series is preselected."""
     scope: str
     """What the task does and does not do, in one or two sentences."""
+    report_scope: str
     meaning: str
     """What a call stands for."""
     calls: Mapping[Call, str]
@@ -76,6 +78,7 @@ class Task(Protocol):
     name: str
     wording: Wording
     modality: str
+    procedure: Code
     label_words: Mapping[str, Call]
     fact_columns: tuple[str, ...]
     """Cohort columns that may stand in for an image."""
@@ -110,6 +113,15 @@ class Task(Protocol):
         """A sample from an outline that was made elsewhere."""
 
     def measure(self, sample: Sample) -> Measurements: ...
+
+    def facts_for_table(self, measurements: Measurements) -> Mapping[str, float]:
+        """The `fact_columns` of an exported finding, or none of them."""
+
+    def regions(self, chart: Chart, finding: Finding) -> tuple[Region, ...]:
+        """For DICOM SEG and SR: one for each label of the finding's mask."""
+
+    def label_for_segment(self, terms: SegmentTerms) -> int:
+        """The mask label that another program's segment stands for, or 0 where it is of no concern."""
 
     def architecture_from_scratch(self, with_images: bool) -> str:
         """The network to train from nothing, given whether the labelled cases have images."""

@@ -77,8 +77,9 @@ def read_sample(model: CallModel, task: Task, sample: Sample) -> Reading:
 
 def sample_for_row(task: Task, row: Row, scan: Scan | None) -> Sample | None:
     """None for a row whose study still needs marking."""
-    if scan is None:
+    if row.facts:
         task.measure(Sample.of_facts(row.facts))  # Refuses figures that no person has, as in the wrong unit.
+    if scan is None:
         return with_person(Sample.of_facts(row.facts), row.age_years, row.sex)
     volume, who = scan.volume, scan.identity
     if row.mask:
@@ -90,4 +91,5 @@ def sample_for_row(task: Task, row: Row, scan: Scan | None) -> Sample | None:
         sample = outline(task, volume, Mark(row.point_lps_mm, insist=True))
     else:
         return None
+    sample = replace(sample, facts={**row.facts, **sample.facts})
     return with_person(sample, row.age_years or who.age_years, row.sex or who.sex)

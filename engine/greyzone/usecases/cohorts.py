@@ -1,15 +1,13 @@
 """Imports a cohort table into the workspace, or scores one without storing anything."""
 
-import csv
 import hashlib
-import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from greyzone.cohorts.cells import as_text
+from greyzone.cohorts.cells import csv_bytes
 from greyzone.cohorts.table import Row, read_table
 from greyzone.domain.assessment import Subject
 from greyzone.domain.calls import Call, Strategy
@@ -94,7 +92,7 @@ def import_cohort(desk: Desk, table: Path, task: Task, report: ImportReport, pro
     model = analysis.active_model(desk.folder, task)
     for case in _cases(rows, task, progress):
         if case.problem:
-            report.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {case.problem}"))
+            report.set_aside(str(case.row.image or table), f"{_named(case.row)}: {case.problem}")
             continue
         reading = analysis.read_sample(model, task, case.sample) if case.sample else None
         with desk.database.transaction():
@@ -175,10 +173,9 @@ def predict_cohort(
     """Writes one line for each row. A row that cannot be scored keeps its line, with no call and the reason."""
     rows = read_table(table, task.label_words, task.fact_columns)
     model = analysis.active_model(workspace, task)
-    cutoffs, text = model.card.cutoffs, io.StringIO()
+    cutoffs = model.card.cutoffs
     prediction = Prediction({call.word: 0 for call in Call}, [], model.card.version)
-    writer = csv.writer(text)
-    writer.writerow(["id", "score", "p_negative", "p_unsure", "p_positive", "call", "reason"])
+    lines = [["id", "score", "p_negative", "p_unsure", "p_positive", "call", "reason"]]
     measurable = False
     for case in _cases(rows, task, progress):
         measurable |= case.sample is not None
@@ -188,13 +185,13 @@ def predict_cohort(
             score = model.value(model.inputs(case.sample))
         except Refusal as error:
             prediction.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {error}"))
-            writer.writerow([as_text(case.row.id), *[""] * 5, as_text(str(error))])
+            lines.append([case.row.id, *[""] * 5, str(error)])
             continue
         call = cutoffs.call(score, strategy).word
         prediction.counts[call] += 1
         numbers = (f"{number:.6f}" for number in (score, *cutoffs.probabilities(score).values()))
-        writer.writerow([as_text(case.row.id), *numbers, call, ""])
+        lines.append([case.row.id, *numbers, call, ""])
     if not measurable:
         raise Refusal(f"No row of {table} could be scored. The first is {prediction.skipped[0].reason}")
-    write_atomically(out, text.getvalue().encode())
+    write_atomically(out, csv_bytes(lines))
     return prediction

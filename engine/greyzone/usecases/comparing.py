@@ -8,6 +8,7 @@ from greyzone.domain.marks import Point
 from greyzone.domain.records import Chart, Presence, Series, Study
 from greyzone.domain.visits import differences, priors_of
 from greyzone.imaging.alignment import Alignment
+from greyzone.imaging.cache import SHORT_DIGEST
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases import reviewing
 from greyzone.usecases.desk import Desk
@@ -42,7 +43,7 @@ def alignment_between(desk: Desk, study: Study, fixed: Series, moving: Series) -
     """From a series of `study` into another. The reader's one-point alignment, where there is one, comes first."""
     if anchor := anchor_between(study, fixed, moving):
         return Alignment.through(*np.array(anchor.split(), float).reshape(2, 3))
-    key = f"{study.task}{_REGISTRATION_METHOD}-{fixed.digest[:24]}-{moving.digest[:24]}"
+    key = f"{study.task}{_REGISTRATION_METHOD}-{fixed.digest[:SHORT_DIGEST]}-{moving.digest[:SHORT_DIGEST]}"
     if cached := desk.cache.get(key):
         return Alignment.from_header(*cached)
     alignment = TASKS[study.task].align(open_series(desk, fixed), open_series(desk, moving))
@@ -91,6 +92,14 @@ def relink(desk: Desk, patient_id: int, lesion_id: int, study_id: int, outcome: 
         if not isinstance(outcome, Presence):
             reviewing.current(desk, patient_id, outcome)
         action.match(lesion_id, study_id, outcome, accepted=True)
+
+
+def split_study(desk: Desk, study_id: int) -> int:
+    """Files a study under a patient of its own, until it is unlinked. Returns that patient."""
+    with desk.database.transaction():
+        if len((chart := desk.chart(catalogue.patient_of(desk.database, study_id))).studies) == 1:
+            raise Refusal("This is the patient's only study, so there is nothing to split it from.")
+        return link_study(desk, study_id, catalogue.copy_patient(desk.database, chart.patient.id))
 
 
 def link_study(desk: Desk, study_id: int, patient_id: int | None) -> int:

@@ -12,8 +12,9 @@ from greyzone.domain.records import Chart
 from greyzone.domain.worklist import WorklistRow
 from greyzone.imaging.cache import ArrayCache
 from greyzone.models.cards import CallCard, read_card
+from greyzone.tasks.sample import Sample
 from greyzone.usecases.summaries import summarise
-from greyzone.workspace import charts, versions, worklist
+from greyzone.workspace import charts, journal, versions, worklist
 from greyzone.workspace.database import Database
 from greyzone.workspace.journal import Action
 
@@ -51,6 +52,9 @@ class Desk:
     def chart(self, patient_id: int) -> Chart:
         return charts.read_chart(self.database, patient_id)
 
+    def sample(self, outline_id: int) -> Sample:
+        return journal.sample_of(self.database, outline_id)
+
     def worklist(self, patient_id: int | None = None) -> list[WorklistRow]:
         return worklist.read_rows(self.database, patient_id)
 
@@ -60,6 +64,11 @@ class Desk:
         with self.database.transaction():
             yield Action(self.database, patient_id, self.reader, description, undoable=undoable)
             self.refresh(patient_id)
+
+    def note(self, description: str, patient_id: int | None = None) -> int:
+        """A line in the audit trail that changes no chart. Returns the action's id."""
+        with self.database.transaction():
+            return Action(self.database, patient_id, self.reader, description, undoable=False).id
 
     def refresh(self, patient_id: int) -> None:
         """Brings what is derived from a patient's rows up to date. Call it in the transaction that changed them."""

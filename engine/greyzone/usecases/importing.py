@@ -6,6 +6,7 @@ from pathlib import Path
 
 from greyzone.domain.errors import CannotAssess, Refusal
 from greyzone.domain.scans import Identity, Skipped
+from greyzone.imaging.dicom.headers import SEGMENTATION
 from greyzone.imaging.reading import FoundSeries, find_series
 from greyzone.imaging.sources import SourceFile, walk
 from greyzone.imaging.volume import Volume
@@ -25,6 +26,9 @@ class ImportReport:
     studies: dict[int, int] = field(default_factory=dict)
     """The patient of each study that was touched."""
 
+    def set_aside(self, name: str, reason: str) -> None:
+        self.skipped.append(Skipped(name, reason))
+
     def count(self, filed: catalogue.Filed, name: str, *, is_new: bool) -> None:
         self.imported += is_new
         self.already_present += not is_new
@@ -36,7 +40,10 @@ class ImportReport:
 def import_scans(
     desk: Desk, paths: Sequence[Path], task: Task | None, report: ImportReport, progress: Progress = no_progress
 ) -> None:
-    found = find_series(walk(paths, report.skipped), report.skipped)
+    sources, others = list(walk(paths, report.skipped)), list[Skipped]()
+    found = find_series(sources, others)
+    segmentations = {other.path for other in others if other.reason == SEGMENTATION}
+    report.skipped += [other for other in others if other.path not in segmentations]
     for done, series in enumerate(found):
         name = _name_of(series)
         progress(done, len(found), Path(name).name)
@@ -45,12 +52,20 @@ def import_scans(
             volume = series.read(report.skipped)
         except Refusal as error:
             if len(report.skipped) == reported:
-                report.skipped.append(Skipped(name, str(error)))
+                report.set_aside(name, str(error))
             continue
         identity = series.identity if series.frames else Identity(patient_name=series.files[0].name.split(".")[0])
         filed = file_volume(desk, volume, identity, series.files, task)
         report.count(filed, name, is_new=filed.is_new)
         report.notices += [f"{name}: {notice}" for notice in volume.notices]
+    for source in (source for source in sources if str(source) in segmentations):
+        from greyzone.usecases.detections import import_segmentation
+
+        progress(0, 0, source.name)
+        try:
+            import_segmentation(desk, source, report)
+        except Refusal as error:
+            report.set_aside(str(source), str(error))
 
 
 def file_volume(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from greyzone.cohorts.table import is_table
 from greyzone.domain.errors import Refusal
-from greyzone.domain.scans import Skipped
 from greyzone.tasks.protocol import Task
 from greyzone.usecases.desk import Desk, Progress, no_progress
 from greyzone.usecases.importing import ImportReport, import_scans
@@ -13,9 +12,14 @@ from greyzone.usecases.summaries import awaits_outline
 
 
 def import_paths(
-    desk: Desk, paths: Sequence[Path], task: Task | None, progress: Progress = no_progress
+    desk: Desk,
+    paths: Sequence[Path],
+    task: Task | None,
+    progress: Progress = no_progress,
+    report: ImportReport | None = None,
 ) -> ImportReport:
-    report = ImportReport()
+    """Adds to `report`, where one is given."""
+    report = report or ImportReport()
     import_scans(desk, [path for path in paths if not is_table(path)], task, report, progress)
     for table in filter(is_table, paths):
         from greyzone.usecases.cohorts import import_cohort, task_for_table
@@ -23,7 +27,7 @@ def import_paths(
         try:
             import_cohort(desk, table, task or task_for_table(table), report, progress)
         except Refusal as error:
-            report.skipped.append(Skipped(str(table), str(error)))
+            report.set_aside(str(table), str(error))
     return report
 
 

@@ -14,7 +14,6 @@ from greyzone.models.cards import CARD_FILE, WEIGHTS_FILE, CallCard, read_card, 
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases.desk import Desk
 from greyzone.workspace import versions
-from greyzone.workspace.journal import Action
 
 MAX_MODEL_BYTES = 500 * 10**6
 
@@ -52,11 +51,10 @@ def _name(listed: Version) -> str:
     return versions.BUNDLED if listed.origin == versions.BUNDLED else listed.card.version
 
 
-def activate(desk: Desk, task: str, version: str) -> None:
+def activate(desk: Desk, task: str, version: str, how: str = "activate") -> None:
     with desk.database.transaction():
         if not (listed := find(desk, version)).active:
-            action = Action(desk.database, None, desk.reader, f"activate {version}", undoable=False)
-            versions.activate(desk.database, action.id, task, _name(listed))
+            versions.activate(desk.database, desk.note(f"{how} {version}"), task, _name(listed))
 
 
 def can_roll_back(desk: Desk, task: str) -> bool:
@@ -67,8 +65,8 @@ def roll_back(desk: Desk, task: str) -> None:
     with desk.database.transaction():
         if not can_roll_back(desk, task):
             raise Refusal(f"There is no earlier {task} model to roll back to.")
-        action = Action(desk.database, None, desk.reader, f"roll back the {task} model", undoable=False)
-        versions.activate(desk.database, action.id, task, versions.history(desk.database, task)[-2], rollback=True)
+        action_id = desk.note(f"roll back the {task} model")
+        versions.activate(desk.database, action_id, task, versions.history(desk.database, task)[-2], rollback=True)
 
 
 def export_version(desk: Desk, version: str, out: Path) -> None:

@@ -29,7 +29,7 @@ def marked_already(desk: Desk, chart: Chart, study_id: int, sample: Sample) -> i
     """The finding of this study that outlines the same lesion, if any does."""
     for finding in chart.findings_in(study_id):
         near = finding.centre_lps_mm and sample.image.geometry.contains(finding.centre_lps_mm)
-        if near and overlap(reviewing.sample_of(desk, finding).outline, sample.outline) > _SAME_LESION_OVERLAP:
+        if near and overlap(desk.sample(finding.outline_id).outline, sample.outline) > _SAME_LESION_OVERLAP:
             return finding.id
     return None
 
@@ -51,10 +51,7 @@ def mark(desk: Desk, opened: OpenSeries, where: Mark, before_saving: Callable[[]
         if existing:
             action.add_outline(existing.id, reading)
             return existing.id
-        # What the reader said of the study as a whole did not cover this finding.
-        for key in ("clear", "reviewed"):
-            if key in study.answers:
-                action.answer(Subject.STUDY, study.id, key, "")
+        action.reopen(study)
         finding_id, outline_id = action.add_finding(opened.series_id, reading)
         word, _, kind = study.answers.get("cohort_label", "").partition(" ")
         if kind in list(LabelKind) and not chart.findings_in(study.id):
@@ -66,7 +63,7 @@ def mark(desk: Desk, opened: OpenSeries, where: Mark, before_saving: Callable[[]
 def paint(desk: Desk, opened: OpenSeries, finding_id: int, stroke: Stroke) -> None:
     """`opened.volume` is what the reader painted on, and shares its lattice with the finding's sample."""
     chart, finding = reviewing.current(desk, opened.patient_id, finding_id)
-    before = reviewing.sample_of(desk, finding)
+    before = desk.sample(finding.outline_id)
     mask = painted(before.outline, opened.volume.geometry, stroke)
     if overlap(mask, before.outline, of=max) == 1:
         return
@@ -109,6 +106,6 @@ def follow_age_and_sex(desk: Desk, patient_id: int, action: Action) -> None:
     for finding in chart.findings:
         study = chart.study(finding.study_id)
         if TASKS[study.task].uses_age_and_sex:
-            sample = reviewing.sample_of(desk, finding)
+            sample = desk.sample(finding.outline_id)
             if analysis.with_person(sample, study.age_years, chart.patient.sex).facts != sample.facts:
                 action.add_outline(finding.id, read_in_study(desk, chart, study, sample))

@@ -16,7 +16,7 @@ from greyzone.tasks.registry import TASKS
 from greyzone.training import worker
 from greyzone.training.cases import charts_of, read_cases
 from greyzone.training.plan import Plan
-from greyzone.usecases import model_versions, reviewing
+from greyzone.usecases import model_versions
 from greyzone.usecases.desk import Desk, Progress, no_progress
 from greyzone.workspace import journal, versions
 
@@ -60,7 +60,7 @@ def retrain(desk: Desk, task: str, *, from_scratch: bool, tell: Callable[[Step],
                 raise Refusal(
                     "The active model changed during training, so the new one was not promoted. Retrain again."
                 )
-            model_versions.activate(desk, task, report.version)
+            model_versions.activate(desk, task, report.version, "promote")
     return report
 
 
@@ -84,7 +84,7 @@ def rescore(desk: Desk, task: str, progress: Progress = no_progress) -> bool:
             if study.task != task or settled or (finding.score and finding.score.model_version == model.card.version):
                 continue
             try:
-                results.append((finding.outline_id, model.score(reviewing.sample_of(desk, finding)), ""))
+                results.append((finding.outline_id, model.score(desk.sample(finding.outline_id)), ""))
             except NoCall as reason:
                 results.append((finding.outline_id, None, str(reason)))
         with desk.database.transaction():

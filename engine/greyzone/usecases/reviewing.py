@@ -6,13 +6,8 @@ from greyzone.domain.assessment import Subject
 from greyzone.domain.errors import Refusal
 from greyzone.domain.records import Chart, Finding, LabelKind, Presence, Verdict
 from greyzone.tasks.registry import TASKS
-from greyzone.tasks.sample import Sample
 from greyzone.usecases.desk import Desk
 from greyzone.workspace import catalogue, journal
-
-
-def sample_of(desk: Desk, finding: Finding) -> Sample:
-    return journal.sample_of(desk.database, finding.outline_id)
 
 
 def current(desk: Desk, patient_id: int, finding_id: int) -> tuple[Chart, Finding]:

@@ -76,6 +76,7 @@ def summarise(chart: Chart, study: Study) -> WorklistRow:
         description=study.description + (" (synthetic)" if study.synthetic else ""),
         task=study.task,
         reviewed=study.reviewed,
+        signed="signed" in study.answers,
         findings=len(findings),
         movable=sum(a != b for a, b in zip(*flags.values(), strict=True)),
         sensitive_flag=min(flags[Strategy.SENSITIVE], key=_URGENCY, default=unmarked),

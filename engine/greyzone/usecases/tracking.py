@@ -6,7 +6,7 @@ from greyzone.domain.assessment import Subject
 from greyzone.domain.records import Chart, Finding, Presence
 from greyzone.imaging.alignment import Alignment
 from greyzone.tasks.registry import TASKS
-from greyzone.usecases import analysis, reviewing
+from greyzone.usecases import analysis
 from greyzone.usecases.desk import Desk
 from greyzone.usecases.opening import OpenSeries
 from greyzone.usecases.outlining import marked_already, read_in_study
@@ -34,7 +34,7 @@ def _track_one(desk: Desk, finding: Finding, target: OpenSeries, alignment: Alig
     study = chart.study(target.study_id)
     if not TASKS[study.task].needs_mark or not _is_open(chart, finding, study.id):
         return
-    sighting = analysis.find_again(TASKS[study.task], reviewing.sample_of(desk, finding), target.volume, alignment)
+    sighting = analysis.find_again(TASKS[study.task], desk.sample(finding.outline_id), target.volume, alignment)
     known = chart.absences.get((finding.lesion_id, study.id))
     if known and known.presence is sighting.presence:
         return

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
+from greyzone.domain.errors import REMOVED, Refusal
 from greyzone.domain.scans import Identity, SeriesSummary
 from greyzone.imaging.sources import SourceFile
 from greyzone.workspace.database import Database
@@ -57,8 +58,7 @@ def file_series(database: Database, entry: Entry) -> Filed:
     key = json.dumps([who.study_uid or entry.digest, who.patient_id, who.birth_date, who.sex])
     study_id = database.value("SELECT id FROM studies WHERE key = ?", key)
     if study_id is None:
-        placeholder = _PLACEHOLDER_ID.fullmatch(who.patient_id) and not _NUMBERED_PSEUDONYM.fullmatch(who.patient_id)
-        known = _known_patient(database, who) if entry.id_is_trusted or not placeholder else None
+        known = _known_patient(database, who) if entry.id_is_trusted or not is_placeholder(who.patient_id) else None
         patient_id = known or _new_patient(database, who, key)
         study_id = database.insert(
             "studies",
@@ -90,6 +90,10 @@ def file_series(database: Database, entry: Entry) -> Filed:
     return Filed(patient_id, study_id, series_id, is_new, bool(database.value(twins, entry.digest, patient_id)))
 
 
+def is_placeholder(patient_id: str) -> bool:
+    return bool(_PLACEHOLDER_ID.fullmatch(patient_id) and not _NUMBERED_PSEUDONYM.fullmatch(patient_id))
+
+
 def _known_patient(database: Database, who: Identity) -> int | None:
     """Joins by id only where nothing else disagrees: a wrong prior is worse than a missing one."""
 
@@ -118,7 +122,23 @@ def _new_patient(database: Database, who: Identity, study_key: str) -> int:
 
 
 def patient_of(database: Database, study_id: int) -> int:
-    return database.value("SELECT patient_id FROM studies WHERE id = ?", study_id)
+    if (patient_id := database.value("SELECT patient_id FROM studies WHERE id = ?", study_id)) is None:
+        raise Refusal(REMOVED)
+    return patient_id
+
+
+def find_series(database: Database, study_uid: str, series_uids: Sequence[str]) -> tuple[int, int, int] | None:
+    """The patient, study and series of the largest stack with one of these UIDs."""
+    rows = database.execute(
+        "SELECT patient_id, study_id, series.id, summary FROM series JOIN studies ON studies.id = study_id "
+        "WHERE uid = ?",
+        study_uid,
+    )
+    summaries = [(json.loads(row["summary"]), row) for row in rows]
+    stacks = [(own["images"], *row[:3]) for own, row in summaries if own["acquisition"]["series_uid"] in series_uids]
+    if len({stack[1] for stack in stacks}) > 1:
+        raise Refusal("its scan is filed under more than one patient")
+    return max(stacks)[1:] if stacks else None
 
 
 def patients_with(database: Database, task: str) -> list[int]:
@@ -141,7 +161,9 @@ def folds(database: Database) -> dict[int, int]:
 
 
 def source_of(database: Database, series_id: int) -> Source:
-    stored = json.loads(database.value("SELECT source FROM series WHERE id = ?", series_id))
+    if (text := database.value("SELECT source FROM series WHERE id = ?", series_id)) is None:
+        raise Refusal(REMOVED)
+    stored = json.loads(text)
     return Source(tuple(SourceFile(*file) for file in stored["files"]), stored["stamp"])
 
 
@@ -153,6 +175,21 @@ def move_study(database: Database, study_id: int, patient_id: int | None) -> Non
     """Files a study under another patient, or with None, under the one that it was imported with."""
     database.execute(
         "UPDATE studies SET patient_id = COALESCE(?, imported_patient_id) WHERE id = ?", patient_id, study_id
+    )
+
+
+def study_uids(database: Database, patient_id: int) -> set[str]:
+    return {row[0] for row in database.execute("SELECT uid FROM studies WHERE patient_id = ?", patient_id)}
+
+
+def copy_patient(database: Database, patient_id: int) -> int:
+    """A second record with the same details and fold, for a study that turns out to be someone else's."""
+    columns = "external_id, name, birth_date, sex, fold"
+    return (
+        database.execute(
+            f"INSERT INTO patients ({columns}) SELECT {columns} FROM patients WHERE id = ?", patient_id
+        ).lastrowid
+        or 0
     )
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from greyzone.domain.assessment import Subject
+from greyzone.domain.errors import REMOVED, Refusal
 from greyzone.domain.records import (
     Absence,
     Chart,
@@ -33,9 +34,11 @@ _OF_PATIENT = "JOIN series s ON s.id = f.series_id JOIN studies t ON t.id = s.st
 def read_chart(database: Database, patient_id: int) -> Chart:
     with database.transaction(writing=False):
         row = database.execute("SELECT * FROM patients WHERE id = ?", patient_id).fetchone()
+        if row is None:
+            raise Refusal(REMOVED)
         answers = _answers(database, Subject.PATIENT, patient_id)
-        sex = answers.get("sex", row["sex"])
-        patient = Patient(patient_id, row["external_id"], row["name"], row["birth_date"], sex, answers)
+        external_id, name, sex = (answers.get(key, row[key]) for key in ("external_id", "name", "sex"))
+        patient = Patient(patient_id, external_id, name, row["birth_date"], sex, answers)
         rows = database.execute("SELECT * FROM studies WHERE patient_id = ?", patient_id).fetchall()
         studies = sorted((_study(database, row, patient) for row in rows), key=lambda study: (study.date, study.id))
         matches = database.execute(

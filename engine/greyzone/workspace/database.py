@@ -48,6 +48,8 @@ class Database:
             self._connections[thread] = connection
             connection.row_factory = sqlite3.Row
             connection.execute("PRAGMA foreign_keys = ON")
+            # Else a removed patient would stay readable in the file's free pages.
+            connection.execute("PRAGMA secure_delete = ON")
             # An acknowledged label must survive a power cut, which WAL's usual setting does not promise.
             connection.execute("PRAGMA synchronous = FULL")
         return self._connections[thread]
@@ -80,6 +82,12 @@ class Database:
                 yield
         except sqlite3.OperationalError as error:
             raise Refusal(f"The workspace could not be {'written' if writing else 'read'}: {error}.") from error
+
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        try:
+            self._connection.backup(target)
+        except sqlite3.Error as error:
+            raise Refusal(f"The workspace could not be copied: {error}.") from error
 
     def close(self) -> None:
         while self._connections:

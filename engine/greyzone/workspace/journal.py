@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from greyzone.domain.assessment import Subject
-from greyzone.domain.records import Finding, LabelKind, Measurements, Presence, Score, Verdict
+from greyzone.domain.errors import REMOVED, Refusal
+from greyzone.domain.records import Finding, LabelKind, Measurements, Presence, Score, Study, Verdict
 from greyzone.models.cards import CallCard
 from greyzone.tasks.sample import Sample
 from greyzone.workspace.database import Database
@@ -86,6 +87,12 @@ class Action:
             "answers", action_id=self.id, subject=subject, subject_id=subject_id, key=key, value=value
         )
 
+    def reopen(self, study: Study) -> None:
+        """What the reader said of the study as a whole did not cover a finding that came later."""
+        for key in ("clear", "reviewed"):
+            if key in study.answers:
+                self.answer(Subject.STUDY, study.id, key, "")
+
     def match(self, lesion_id: int, study_id: int, outcome: int | Presence, *, accepted: bool) -> None:
         """`outcome` is the finding that shows the lesion at that visit, or the reason why none does."""
         finding_id, presence = (None, outcome) if isinstance(outcome, Presence) else (outcome, Presence.SEEN)
@@ -101,6 +108,8 @@ class Action:
 
 
 def _append_action(database: Database, patient_id: int | None, reader: str, description: str, **more: Any) -> int:
+    if patient_id is not None and not database.value("SELECT 1 FROM patients WHERE id = ?", patient_id):
+        raise Refusal(REMOVED)
     time = datetime.now(UTC).isoformat(timespec="seconds")
     return database.insert("actions", patient_id=patient_id, reader=reader, time=time, description=description, **more)
 
@@ -139,4 +148,6 @@ def note_call_seen(database: Database, finding: Finding, reader: str) -> None:
 
 
 def sample_of(database: Database, outline_id: int) -> Sample:
-    return Sample.from_bytes(database.value("SELECT content FROM samples WHERE outline_id = ?", outline_id))
+    if (content := database.value("SELECT content FROM samples WHERE outline_id = ?", outline_id)) is None:
+        raise Refusal(REMOVED)
+    return Sample.from_bytes(content)

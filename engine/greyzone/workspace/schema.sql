@@ -1,7 +1,11 @@
 -- Format 1. What readers and models say is append-only: each row names its action, and undo appends a retraction.
+-- Ids that models and UIDs remember are AUTOINCREMENT, so that a removed patient's are never given to another.
+
+CREATE TABLE workspace (key TEXT NOT NULL);
+INSERT INTO workspace VALUES (hex(randomblob(16)));
 
 CREATE TABLE patients (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     external_id TEXT NOT NULL,
     name TEXT NOT NULL,
     birth_date TEXT NOT NULL,
@@ -11,7 +15,7 @@ CREATE TABLE patients (
 CREATE INDEX patients_by_external_id ON patients (external_id);
 
 CREATE TABLE studies (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     patient_id INTEGER NOT NULL REFERENCES patients,
     imported_patient_id INTEGER NOT NULL REFERENCES patients,
@@ -24,9 +28,10 @@ CREATE TABLE studies (
     synthetic INTEGER NOT NULL
 );
 CREATE INDEX studies_by_patient ON studies (patient_id);
+CREATE INDEX studies_by_uid ON studies (uid);
 
 CREATE TABLE series (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
     digest TEXT NOT NULL,
     summary TEXT NOT NULL,
@@ -50,7 +55,7 @@ CREATE VIEW live_actions AS
     SELECT * FROM actions a WHERE NOT EXISTS (SELECT 1 FROM actions undo WHERE undo.retracts = a.id);
 
 CREATE TABLE findings (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     series_id INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
     cohort_id TEXT,
     cohort_columns TEXT
@@ -59,7 +64,7 @@ CREATE INDEX findings_by_series ON findings (series_id);
 
 -- A finding shows its latest live outline. One with no measurements says that the finding was deleted.
 CREATE TABLE outlines (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     finding_id INTEGER NOT NULL REFERENCES findings ON DELETE CASCADE,
     action_id INTEGER NOT NULL REFERENCES actions,
     centre TEXT,
@@ -108,6 +113,7 @@ CREATE TABLE labels (
     imported INTEGER NOT NULL
 );
 CREATE INDEX labels_by_finding ON labels (finding_id);
+CREATE INDEX labels_by_outline ON labels (outline_id);
 
 CREATE TABLE calls_seen (
     finding_id INTEGER NOT NULL REFERENCES findings ON DELETE CASCADE,
@@ -136,6 +142,7 @@ CREATE TABLE matches (
     accepted INTEGER NOT NULL
 );
 CREATE INDEX matches_by_study ON matches (study_id);
+CREATE INDEX matches_by_finding ON matches (finding_id);
 
 CREATE TABLE lesion_numbers (
     patient_id INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
@@ -143,6 +150,15 @@ CREATE TABLE lesion_numbers (
     number INTEGER NOT NULL,
     PRIMARY KEY (patient_id, lesion_id)
 ) WITHOUT ROWID;
+
+CREATE TABLE reports (
+    study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    action_id INTEGER NOT NULL UNIQUE REFERENCES actions,
+    content TEXT NOT NULL,
+    PRIMARY KEY (study_id, number)
+);
+CREATE TRIGGER reports_never_change BEFORE UPDATE ON reports BEGIN SELECT RAISE(ABORT, 'it is signed'); END;
 
 -- Derived from the tables above, and rewritten in the same transaction as every change to a patient.
 CREATE TABLE worklist (
@@ -154,6 +170,7 @@ CREATE TABLE worklist (
     description TEXT NOT NULL,
     task TEXT NOT NULL,
     reviewed INTEGER NOT NULL,
+    signed INTEGER NOT NULL,
     findings INTEGER NOT NULL,
     movable INTEGER NOT NULL,
     sensitive_flag TEXT NOT NULL,

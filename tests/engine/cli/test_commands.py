@@ -1,5 +1,4 @@
 import csv
-import json
 import subprocess
 import sys
 
@@ -7,23 +6,11 @@ import nibabel
 import numpy as np
 import pytest
 
-from greyzone.cli.main import main
 from greyzone.imaging.volume_files import write_nifti
 from greyzone.tasks.brain.template import template_path
 from greyzone.tasks.lung.phantom import PhantomNodule, chest
 from support.dicom import noise, write_series
 from support.scans import ball_mask, balls
-
-
-@pytest.fixture
-def run(capsys, tmp_path):
-    def command(*arguments):
-        given = [*map(str, arguments), "--workspace", str(tmp_path / "workspace"), "--json"]
-        code = main(given, lambda: (False, "none here"))
-        printed = capsys.readouterr()
-        return code, json.loads(printed.out), printed.err
-
-    return command
 
 
 @pytest.fixture

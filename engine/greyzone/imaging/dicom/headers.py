@@ -33,7 +33,8 @@ _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS = 0x00283000, 0x0
 _FILE_TAGS = [_SOP_UID, _INSTANCE_NUMBER, _POSITION, _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS]
 _SHARED_TAGS = (TRANSFER_SYNTAX, *_SERIES_TAGS, _MODALITY_LUT, _CONTRAST_AGENTS, _FRAME_GROUPS)
 _SKIMMED_TAGS = frozenset((*_SHARED_TAGS, *_FILE_TAGS))
-_NOT_SCANS = {"SEG": "a segmentation", "RTDOSE": "a dose map"}
+SEGMENTATION = "a segmentation, not a scan"
+_NOT_SCANS = {"SEG": SEGMENTATION, "RTDOSE": "a dose map, not a scan"}
 
 
 class PixelFormat(NamedTuple):
@@ -124,12 +125,12 @@ def _enhanced_frames(header: Dataset, syntax: UID) -> list[tuple[tuple[float, ..
     """Each frame's functional groups laid over the shared ones, as if it were a classic single-frame file."""
     common = {element.keyword: element.value for element in header}
     for groups in header.get("SharedFunctionalGroupsSequence") or []:
-        common |= _flatten(groups)
-    merged = [common | _flatten(groups) for groups in header.PerFrameFunctionalGroupsSequence]
+        common |= flattened_groups(groups)
+    merged = [common | flattened_groups(groups) for groups in header.PerFrameFunctionalGroupsSequence]
     return [(_numbers(values.get("ImagePositionPatient"), 3), _layout(values, syntax)) for values in merged]
 
 
-def _flatten(groups: Dataset) -> dict[str, Any]:
+def flattened_groups(groups: Dataset) -> dict[str, Any]:
     # Private groups repeat standard tags with other meanings.
     macros = [group.value[0] for group in groups if group.VR == "SQ" and group.value and not group.is_private]
     return {element.keyword: element.value for macro in macros for element in macro}
@@ -148,7 +149,7 @@ def _layout(tags: Any, syntax: UID) -> Layout:
     if not tags.get("Rows") or not tags.get("Columns"):
         raise Refusal(f"a DICOM file with no image ({modality or 'an index or a report'})")
     if modality in _NOT_SCANS:
-        raise Refusal(f"{_NOT_SCANS[modality]}, not a scan")
+        raise Refusal(_NOT_SCANS[modality])
     if tags.get("SamplesPerPixel", 1) != 1 or text("PhotometricInterpretation") == "PALETTE COLOR":
         raise Refusal("a colour picture, not a scan")
     slope, intercept = number("RescaleSlope"), number("RescaleIntercept")

@@ -1,5 +1,6 @@
 """A head's volumes and percentiles, and what the call is given."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def measure(sample: Sample, norms: Norms | None = None) -> dict[str, Any]:
         if not (left and right):
             raise Refusal("Both hippocampi need an outline.")
         factor = norms.volume_factor
-        icv = facts["size_ratio"] * norms.icv_per_size_ratio_mm3 if "size_ratio" in facts else None
+        icv = facts["size_ratio"] * norms.icv_per_size_ratio_mm3 if "size_ratio" in facts else facts.get("icv_mm3")
     else:
         for column, (least, most) in _POSSIBLE_MM3.items():
             if not least <= facts[column] <= most:
@@ -44,6 +45,14 @@ def measure(sample: Sample, norms: Norms | None = None) -> dict[str, Any]:
             part, volume * factor, person, calibrated=sample.has_image
         )
     return measured
+
+
+def facts_for_table(measured: Mapping[str, Any]) -> dict[str, float]:
+    """On the FreeSurfer scale, as a table's volumes are taken to be. A crop cannot show the size of the head."""
+    if measured["icv_mm3"] is None:
+        return {}
+    volumes = {f"{side}_mm3": measured[f"{side}_calibrated_mm3"] for side in SIDES.values()}
+    return {name: round(value, 1) for name, value in (volumes | {"icv_mm3": measured["icv_mm3"]}).items()}
 
 
 def volume_inputs(sample: Sample) -> Array:

@@ -8,15 +8,16 @@ import numpy as np
 
 from greyzone.domain.assessment import ExamAssessment, WindowPreset
 from greyzone.domain.calls import Call
+from greyzone.domain.coding import Region, SegmentTerms
 from greyzone.domain.errors import CannotAssess
 from greyzone.domain.marks import Mark
-from greyzone.domain.records import Chart, Measurements, Presence, Study
+from greyzone.domain.records import Chart, Finding, Measurements, Presence, Study
 from greyzone.domain.scans import Identity, SeriesSummary
 from greyzone.imaging.alignment import Alignment
 from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.volume import Volume
 from greyzone.imaging.windowing import relative_presets
-from greyzone.tasks.brain import LABEL_WORDS, measures
+from greyzone.tasks.brain import LABEL_WORDS, coding, measures
 from greyzone.tasks.brain.assessment import assess_exam
 from greyzone.tasks.checks import check_basics, check_thickness, has_air_in_hu
 from greyzone.tasks.protocol import DemoScan, Explanation, Sighting, Wording
@@ -40,6 +41,7 @@ _UNENHANCED = re.compile(r"(?<![a-z])(pre|nativ|non|without|w/?o)", re.I)
 class BrainTask:
     name = "brain"
     modality = "MR"
+    procedure = coding.PROCEDURE
     label_words: Mapping[str, Call] = LABEL_WORDS
     fact_columns: tuple[str, ...] = ("left_mm3", "right_mm3", "icv_mm3")
     needs_mark = False
@@ -51,6 +53,7 @@ class BrainTask:
         finding="head",
         series_rule="the unenhanced 3D T1",
         scope="Greyzone outlines both hippocampi of a T1 head by itself. It looks at nothing else in the brain.",
+        report_scope="Only the hippocampi are assessed.",
         meaning="A pattern of hippocampal volume, not a diagnosis.",
         calls={
             Call.NEGATIVE: "typical for age",
@@ -123,6 +126,15 @@ class BrainTask:
 
     def measure(self, sample: Sample) -> Measurements:
         return measures.measure(sample)
+
+    def facts_for_table(self, measurements: Measurements) -> Mapping[str, float]:
+        return measures.facts_for_table(measurements)
+
+    def regions(self, chart: Chart, finding: Finding) -> tuple[Region, ...]:
+        return coding.regions(finding)
+
+    def label_for_segment(self, terms: SegmentTerms) -> int:
+        return coding.label_for_segment(terms)
 
     def architecture_from_scratch(self, with_images: bool) -> str:
         return "regions" if with_images else "volumes"

@@ -7,9 +7,10 @@ import numpy as np
 
 from greyzone.domain.assessment import ExamAssessment, WindowPreset
 from greyzone.domain.calls import Call
+from greyzone.domain.coding import Region, SegmentTerms
 from greyzone.domain.errors import CannotAssess, Refusal
 from greyzone.domain.marks import Mark
-from greyzone.domain.records import Chart, Measurements, Study
+from greyzone.domain.records import Chart, Finding, Measurements, Study
 from greyzone.domain.scans import SeriesSummary
 from greyzone.domain.visits import slice_mm
 from greyzone.imaging.alignment import Alignment
@@ -17,7 +18,7 @@ from greyzone.imaging.geometry import Array
 from greyzone.imaging.volume import Volume
 from greyzone.imaging.windowing import relative_presets
 from greyzone.tasks.checks import check_basics, check_thickness, has_air_in_hu
-from greyzone.tasks.lung import LABEL_WORDS, THIN_SLICE_MM
+from greyzone.tasks.lung import LABEL_WORDS, THIN_SLICE_MM, coding
 from greyzone.tasks.lung.assessment import assess_exam
 from greyzone.tasks.protocol import DemoScan, Explanation, Sighting, Wording
 from greyzone.tasks.sample import Sample
@@ -40,6 +41,7 @@ _PRESETS = (
 class LungTask:
     name = "lung"
     modality = "CT"
+    procedure = coding.PROCEDURE
     label_words: Mapping[str, Call] = LABEL_WORDS
     fact_columns: tuple[str, ...] = ()
     needs_mark = True
@@ -51,6 +53,7 @@ class LungTask:
         finding="nodule",
         series_rule="the thinnest complete axial CT",
         scope="Click a nodule, or drag across it. Greyzone assesses the nodules you mark, and searches for no others.",
+        report_scope="Only the nodules that were marked are assessed; Greyzone searches for no others.",
         meaning="How radiologists would rate it from this one scan. Not a probability of cancer.",
         calls={Call.NEGATIVE: "looks benign", Call.UNSURE: "indeterminate", Call.POSITIVE: "looks suspicious"},
     )
@@ -115,6 +118,15 @@ class LungTask:
         from greyzone.tasks.lung.measures import measure
 
         return measure(sample)
+
+    def facts_for_table(self, measurements: Measurements) -> Mapping[str, float]:
+        return {}
+
+    def regions(self, chart: Chart, finding: Finding) -> tuple[Region, ...]:
+        return coding.regions(chart, finding)
+
+    def label_for_segment(self, terms: SegmentTerms) -> int:
+        return coding.label_for_segment(terms)
 
     def architecture_from_scratch(self, with_images: bool) -> str:
         return "compact"

@@ -1,0 +1,1 @@
+"""Finds, retrieves and sends studies, by DIMSE or DICOMweb."""
