@@ -1,4 +1,4 @@
-"""Installs Greyzone into `.venv` with pinned versions, then opens the demo or runs the tests.
+"""Installs Greyzone into `.venv` with pinned versions, then opens the app, runs the tests or builds.
 
 It uses only the standard library, and installs again only when the requirements have changed.
 """
@@ -21,6 +21,7 @@ TARGETS = {
     "demo": ("", "greyzone-app", "--demo"),
     "app": ("", "greyzone-app"),
     "test": ("[test]", "python", "-m", "pytest"),
+    "build": ("[build]", "python", "packaging/build.py"),
     "benchmark": ("[test,benchmark]", "python", "tests/benchmarks/run.py"),
 }
 

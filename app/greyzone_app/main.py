@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from greyzone.cli.arguments import Version
 from greyzone.domain.errors import Refusal
 from greyzone_app.system_libraries import has_display, missing_libraries
 
@@ -18,6 +19,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--demo", action="store_true", help="use a throwaway workspace with synthetic scans")
     parser.add_argument("--self-test", action="store_true", help="run the demo off screen, label a finding, and exit")
     parser.add_argument("--workspace", type=Path, metavar="DIR", help="default: Greyzone in your data directory")
+    parser.add_argument("--version", action=Version)
     given = parser.parse_args(arguments)
     headless = given.self_test or (
         given.demo and (not has_display() or os.environ.get("QT_QPA_PLATFORM") == "offscreen")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from greyzone.domain.errors import Refusal
@@ -13,13 +14,14 @@ from greyzone.usecases.desk import Desk, default_workspace
 from greyzone_app import theme
 from greyzone_app.screens.window import MainWindow
 from greyzone_app.state.app import AppState
+from greyzone_resources import ICON
 
 
 def application() -> QApplication:
     existing = QApplication.instance()
     app = existing if isinstance(existing, QApplication) else QApplication(sys.argv[:1])
     app.setApplicationName("Greyzone")
-    app.setWindowIcon(theme.flag_icon("unsure"))
+    app.setWindowIcon(QIcon(str(ICON)))
     theme.apply_theme(app)
     return app
 

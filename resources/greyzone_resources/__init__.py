@@ -5,3 +5,4 @@ from pathlib import Path
 ROOT = Path(__file__).parent
 MODELS = ROOT / "models"
 CJK_FONT = ROOT / "fonts" / "wqy-microhei.ttc"
+ICON = ROOT / "icon.png"

@@ -11,6 +11,8 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 MODULES = {
     "analysis": ("reading", "scoring", "registration", "head"),
     "window": ("review", "switch", "memory"),
+    "starting": ("start", "commands"),
+    "scale": ("large_scans", "many_nodules", "many_studies", "importing", "leaks", "kills"),
     "training": ("retraining", "throughput"),
     "gate": ("promotions", "learning_curve"),
 }

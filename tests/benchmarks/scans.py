@@ -15,9 +15,13 @@ SCRATCH = Path(_SCRATCH.name)
 NODULE_LPS_MM = (-47.51, -30.35, -169.0)
 
 
-@cache
 def chest_300(date="20000101"):
-    """A real chest with its real headers, interpolated to 300 uncompressed slices. Other dates are shifted a little."""
+    return chest_of(300, date)
+
+
+@cache
+def chest_of(slices, date="20000101"):
+    """A real chest with its real headers, interpolated to uncompressed slices. Other dates are shifted a little."""
     with zipfile.ZipFile(DATA / "lidc-scans" / "LIDC-IDRI-0003.zip") as archive:
         images = sorted(
             (dcmread(archive.open(name)) for name in archive.namelist()), key=lambda i: float(i.ImagePositionPatient[2])
@@ -26,10 +30,10 @@ def chest_300(date="20000101"):
         [image.pixel_array for image in images],
         [float(image.ImagePositionPatient[2]) for image in images],
     )
-    (folder := SCRATCH / date).mkdir()
+    (folder := SCRATCH / f"{date}-{slices}").mkdir()
     image, shift = images[0], 0 if date == "20000101" else 5
     image.StudyDate, image.StudyInstanceUID, image.SeriesInstanceUID = date, uid.generate_uid(), uid.generate_uid()
-    for number, place in enumerate(np.linspace(0, len(images) - 1.001, 300)):
+    for number, place in enumerate(np.linspace(0, len(images) - 1.001, slices)):
         blend = planes[int(place)] * (1 - place % 1) + planes[int(place) + 1] * (place % 1)
         image.PixelData = np.roll(blend, shift, axis=1).astype(np.int16).tobytes()
         image.ImagePositionPatient[2] = f"{np.interp(place, range(len(images)), heights):.3f}"

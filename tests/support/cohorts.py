@@ -10,12 +10,13 @@ from greyzone.domain.calls import Call
 from greyzone.learning.cutoffs import fit_cutoffs
 from greyzone.learning.inference import scores_of
 from greyzone.models.cards import bundled_folder, read_card
+from greyzone.tasks.lung.call_network import NoduleNetwork
 from greyzone.tasks.registry import TASKS
 from greyzone.training.bundled import lidc, lung_call
 from greyzone.training.candidates import Fitted, Material
 from greyzone.training.cases import Case
 from greyzone.training.contest import Incumbent
-from greyzone.training.fitting import out_of_fold_scores
+from greyzone.training.fitting import Recipe, fit_udm, out_of_fold_scores
 from greyzone.training.run import Job
 from support import DATA
 
@@ -24,15 +25,24 @@ def rated(ratings):
     return (ratings > 3.5).astype(int) - (ratings < 2.5)
 
 
+def _fit_compact(cases):
+    torch.manual_seed(0)
+    fit_udm(network := NoduleNetwork(), cases, Recipe(epochs=30, weight_decay=0.5, extra_weights=[1.0] * 8))
+    return network
+
+
 @cache
 def unseen_pool():
     """A base model from folds 0 to 2, and the other 900 nodules with their mean ratings."""
     nodules = lidc.read_nodules(DATA)
-    cases, folds = lung_call.cases_of(nodules), np.array([int(nodule.row.extra["fold"]) for nodule in nodules])
+    cases, folds = (
+        lung_call.cases_of(nodules, "compact"),
+        np.array([int(nodule.row.extra["fold"]) for nodule in nodules]),
+    )
     seen = folds < 3
-    scores = out_of_fold_scores(lung_call.fit, cases[seen], folds[seen])
+    scores = out_of_fold_scores(_fit_compact, cases[seen], folds[seen])
     base = Fitted(
-        lung_call.fit(cases[seen]), fit_cutoffs(scores, cases.labels[seen].numpy(), miss_rate=lung_call.MISS_RATE)
+        _fit_compact(cases[seen]), fit_cutoffs(scores, cases.labels[seen].numpy(), miss_rate=lung_call.MISS_RATE)
     )
     rows = [nodule.row for nodule, used in zip(nodules, seen, strict=True) if not used]
     patients = np.unique([row.patient for row in rows], return_inverse=True)[1].tolist()

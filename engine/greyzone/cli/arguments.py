@@ -19,12 +19,26 @@ _PACS_HELP = "Find, retrieve and send by DIMSE or DICOMweb."
 Command = Callable[..., ArgumentParser]
 
 
+class Version(argparse.Action):
+    """Looks the version up only when it is asked for, which keeps `--help` quick."""
+
+    def __init__(self, option_strings: Sequence[str], dest: str) -> None:
+        super().__init__(option_strings, dest, nargs=0, help="show the version, and exit")
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"Greyzone {version('greyzone')}")
+        parser.exit()
+
+
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="greyzone",
         description="A second reader for lung nodules and hippocampal atrophy. For research; not a medical device.",
         epilog="Points are LPS millimetres. Exit 0 is success, 1 a refusal, 2 wrong usage.",
     )
+    parser.add_argument("--version", action=Version)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     command = partial(_command, commands)

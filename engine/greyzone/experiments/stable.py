@@ -1,6 +1,6 @@
 """Stable against plain learning, leaving one site out (Yang and Zhong, 2024)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,17 @@ _FCP_ACCURACY = {
 _METHODS = ("Plain", "Stable")
 _NOT_ANATOMY = ("sub_id", "age", "sex", "site", "avg_en", "lhsurfaceholes", "rhsurfaceholes", "surfaceholes")
 _BINARY: dict[str, Measure] = {"Accuracy": figures.accuracy, "AUC": figures.auc}
-_SHORTCUT_AGREEMENT, _SHORTCUT_DEVIATIONS = 0.9, 1.0
+_SHORTCUT_AGREEMENT, _SHORTCUT_NOISE = 0.9, 0.5
+_HEAD_SIZE = (
+    "etiv",
+    "brainsegvol",
+    "cortexvol",
+    "cerebralwhitemattervol",
+    "subcortgrayvol",
+    "totalgrayvol",
+    "maskvol",
+    "brain_stem",
+)
 
 
 def on_public_data(data: Path, settings: Settings) -> list[Comparison]:
@@ -66,14 +76,26 @@ def _on_fcp(data: Path, settings: Settings) -> list[Comparison]:
         for site, accuracies in _FCP_ACCURACY.items()
         for method, accuracy in zip(_METHODS, accuracies, strict=True)
     }
-    title = "The same, with a synthetic scanner shortcut"
-    planted = _comparison("fcp-shortcut", title, bench, sites, partial(_planted_trial, bench), _BINARY, settings)
+    return [replace(real, paper=paper), *_with_shortcut(rows, bench, sites, settings)]
+
+
+def _with_shortcut(rows: list[dict[str, str]], bench: Bench, sites: Array, settings: Settings) -> Iterator[Comparison]:
+    """Once with a label that the anatomy decides, and once where the shortcut is the more reliable of the two."""
+    values = torch.tensor([[float(row[name]) for name in _HEAD_SIZE] for row in rows])
+    brain_mm3, build = values[:, _HEAD_SIZE.index("brainsegvol")], partial(TableNetwork, 2 * len(_HEAD_SIZE))
+    recipe = replace(bench.recipe, epochs=settings.scaled(20, 2), learning_rate=0.03)
     how = (
-        f"A made-up scanner shifts every column by {_SHORTCUT_DEVIATIONS:g} standard deviation, up or down. It scans "
-        f"{_SHORTCUT_AGREEMENT:.0%} of the men and {1 - _SHORTCUT_AGREEMENT:.0%} of the women in training, and "
-        "a random half of the validation and test patients."
+        f"Eight more columns are noisy marks of a made-up scanner. It scans {_SHORTCUT_AGREEMENT:.0%} of the positives "
+        f"and {1 - _SHORTCUT_AGREEMENT:.0%} of the negatives in training, and a random half of everyone else."
     )
-    return [replace(real, paper=paper), replace(planted, protocol=f"{planted.protocol} {how}")]
+    for name, what, labels in (
+        ("shortcut-size", "A brain over the median size", torch.where(brain_mm3 > brain_mm3.median(), 1, -1)),
+        ("shortcut-sex", "Sex", bench.cases.labels),
+    ):
+        own = replace(bench, cases=labelled({"figures": values}, labels.numpy()), build=build, recipe=recipe)
+        title = f"{what} from eight FCP volumes, with a synthetic scanner shortcut"
+        planted = _comparison(name, title, own, sites, partial(_planted_trial, own), _BINARY, settings)
+        yield replace(planted, protocol=f"{planted.protocol} {how}")
 
 
 def _comparison(
@@ -112,7 +134,7 @@ def _planted_trial(bench: Bench, method: str, split: Split) -> dict[str, Answers
     values, labels = bench.cases.inputs["figures"], bench.cases.labels
     agreement = torch.full((len(labels),), 0.5)
     agreement[split.training] = _SHORTCUT_AGREEMENT
-    on_scanner = labels * torch.where(torch.rand(len(labels)) < agreement, 1, -1) > 0
-    shift = torch.randn(values.shape[1]).sign() * values[split.training].std(0) * _SHORTCUT_DEVIATIONS
-    cases = replace(bench.cases, inputs={"figures": values + on_scanner[:, None] * shift})
+    scanner = labels * torch.where(torch.rand(len(labels)) < agreement, 1, -1)
+    marks = scanner[:, None] + _SHORTCUT_NOISE * torch.randn(len(labels), values.shape[1])
+    cases = replace(bench.cases, inputs={"figures": torch.cat([values, marks], dim=1)})
     return _trial(replace(bench, cases=cases), SureOnly, method, split)

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +10,21 @@ import numpy as np
 
 from greyzone.domain.errors import Refusal
 from greyzone.domain.files import drafted
-from greyzone.imaging.geometry import Array, Geometry
+from greyzone.imaging.formats.stored import RAS_LPS, Stored
+from greyzone.imaging.geometry import Geometry
 from greyzone.imaging.sources import Opener, SourceFile
-from greyzone.imaging.volume import Volume, refuse_oversize
+from greyzone.imaging.volume import Volume
 
-_NIBABEL_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".mgz", ".mgh")
-_ITK_SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
+_FORMATS = dict.fromkeys((".nii", ".nii.gz", ".hdr", ".mgz", ".mgh"), "nifti")
+_FORMATS |= {".mha": "metaimage", ".mhd": "metaimage", ".nrrd": "nrrd", ".nhdr": "nrrd"}
 _HEADER_ONLY_SUFFIXES = (".hdr", ".mhd", ".nhdr")
 DATA_SUFFIXES = (".img", ".raw", ".zraw", ".raw.gz", ".img.gz")
 """The voxel half of a two-file format."""
-_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
-_FORM_CONFLICT_MM = 0.05
 
 
 def volume_suffix(name: str) -> str:
-    return next((suffix for suffix in _NIBABEL_SUFFIXES + _ITK_SUFFIXES if name.lower().endswith(suffix)), "")
+    return next((suffix for suffix in _FORMATS if name.lower().endswith(suffix)), "")
 
 
 def data_files(source: SourceFile) -> list[str]:
@@ -37,17 +36,18 @@ def data_files(source: SourceFile) -> list[str]:
 
 def read_volume_file(source: SourceFile) -> Volume:
     suffix = volume_suffix(source.name)
-    read = _read_with_itk if suffix in _ITK_SUFFIXES else _read_with_nibabel
+    # Imported on first use, since the window must open without their libraries.
+    read = import_module(f"greyzone.imaging.formats.{_FORMATS[suffix]}").read
     try:
         if not source.member:
-            return read(source.path)
+            return _checked(read(Path(source.path)))
         if suffix in _HEADER_ONLY_SUFFIXES:
             raise Refusal("a header with a separate data file cannot be read inside a zip; unpack it first")
         with tempfile.TemporaryDirectory() as folder, Opener() as opener, opener.open(source) as packed:
             path = Path(folder, f"volume{suffix}")
             with path.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
-            return read(str(path))
+            return _checked(read(path))
     except Refusal:
         raise
     except Exception as error:  # Each reader has its own errors for damaged files.
@@ -55,53 +55,10 @@ def read_volume_file(source: SourceFile) -> Volume:
         raise Refusal(f"the file is damaged or is not a {suffix} volume ({cause[-1].strip()})") from error
 
 
-def _read_with_nibabel(path: str) -> Volume:
-    import nibabel
-
-    image: Any = nibabel.load(path, mmap=False)
-    _check_shape(image.shape)
-    affine, sides_known, notices = image.affine.copy(), True, []
-    if isinstance(image, nibabel.Nifti1Pair):
-        header: Any = image.header
-        sform, qform = header.get_sform(coded=True)[0], header.get_qform(coded=True)[0]
-        sides_known = sform is not None or qform is not None
-        if sform is not None and qform is not None and not np.allclose(sform, qform, atol=_FORM_CONFLICT_MM):
-            notices.append("The file's sform and qform disagree; the sform is used.")
-        affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    elif isinstance(image, nibabel.AnalyzeImage):
-        sides_known = False
-    if not sides_known:
+def _checked(stored: Stored) -> Volume:
+    voxels, affine, notices = stored.voxels, stored.affine[:, _REVERSED_AXES], list(stored.notices)
+    if not stored.sides_known:
         notices.append("The file does not state its orientation, so left and right are unknown.")
-    voxels = np.asanyarray(image.dataobj).reshape((*image.shape, 1)[:3], order="F").T
-    return _checked(voxels, (_RAS_LPS @ affine)[:, _REVERSED_AXES], notices, sides_known=sides_known)
-
-
-def _read_with_itk(path: str) -> Volume:
-    import SimpleITK
-
-    reader = SimpleITK.ImageFileReader()
-    reader.SetFileName(path)
-    reader.ReadImageInformation()
-    size = reader.GetSize()
-    _check_shape((*size, reader.GetNumberOfComponents()) if len(size) > 2 else (*size, 1))
-    spatial = min(len(size), 3)
-    affine = np.eye(4)
-    directions = np.reshape(reader.GetDirection(), (len(size), len(size))) * reader.GetSpacing()
-    affine[:spatial, :spatial] = directions[:spatial, :spatial]
-    affine[:spatial, 3] = reader.GetOrigin()[:spatial]
-    voxels = SimpleITK.GetArrayFromImage(reader.Execute()).reshape((*size, 1)[2::-1])
-    return _checked(voxels, affine[:, _REVERSED_AXES], [], sides_known=True)
-
-
-def _check_shape(shape: tuple[int, ...]) -> None:
-    refuse_oversize(shape)
-    if len(shape) < 2 or min(shape) < 1:
-        raise Refusal("it holds no image")
-    if any(size > 1 for size in shape[3:]):
-        raise Refusal(f"it holds {np.prod(shape[3:])} volumes or channels; save the one to review as a 3D file")
-
-
-def _checked(voxels: Array, affine: Array, notices: list[str], *, sides_known: bool) -> Volume:
     if voxels.dtype.kind not in "iuf":
         raise Refusal("its voxels are colours or complex numbers, not a scan")
     if voxels.dtype.name not in ("uint8", "int16"):
@@ -118,7 +75,7 @@ def _checked(voxels: Array, affine: Array, notices: list[str], *, sides_known: b
         geometry = Geometry.axial(voxels.shape, (1, 1, 1))
         return Volume(voxels, geometry, notices=tuple(notices), unmeasurable=reason, sides_known=False)
     geometry = Geometry((voxels.shape[0], voxels.shape[1], voxels.shape[2]), affine)
-    return Volume(voxels, geometry, notices=tuple(notices), sides_known=sides_known)
+    return Volume(voxels, geometry, notices=tuple(notices), sides_known=stored.sides_known)
 
 
 def write_nifti(volume: Volume, path: Path) -> None:
@@ -128,7 +85,7 @@ def write_nifti(volume: Volume, path: Path) -> None:
         raise Refusal(f"Cannot write {path}: the name must end in .nii.gz or .nii.")
     if volume.unmeasurable:
         raise Refusal(f"Cannot write {path}: {volume.unmeasurable}, and NIfTI would state a geometry that is untrue.")
-    affine = _RAS_LPS @ volume.geometry.affine[:, _REVERSED_AXES]
+    affine = RAS_LPS @ volume.geometry.affine[:, _REVERSED_AXES]
     image: Any = nibabel.Nifti1Image(volume.voxels.T, affine)
     image.header.set_xyzt_units("mm")
     directions = volume.geometry.steps_lps_mm / volume.geometry.spacing_mm[:, None]

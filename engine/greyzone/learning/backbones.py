@@ -1,6 +1,7 @@
-"""The papers' own backbones. Each gives `width` pooled features, and needs a GPU to train in useful time."""
+"""Published backbones. Each gives `width` features. The two 3D ones need a GPU to train in useful time."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import torch
@@ -73,6 +74,25 @@ class ResNet(nn.Module):
         for group in self.groups:
             activations.append(group(activations[-1]))
         return activations[1:]
+
+
+class ImageNetResNet(ResNet):
+    """The first three groups of ResNet-18, on three channels."""
+
+    def __init__(self) -> None:
+        super().__init__((64, 128, 256))
+        self.stem = nn.Sequential(*_normalised(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1))
+
+    def load_published(self, weights: Mapping[str, Tensor]) -> None:
+        """From a file with torchvision's names."""
+        parts = {"change.0": "conv1", "change.1": "bn1", "change.3": "conv2", "change.4": "bn2", "keep": "downsample"}
+        parts |= {"stem.0": "conv1", "stem.1": "bn1"} | {
+            f"groups.{k}": f"layer{k + 1}" for k in range(len(self.groups))
+        }
+        pattern = "|".join(map(re.escape, parts))
+        self.load_state_dict(
+            {name: weights[re.sub(pattern, lambda own: parts[own[0]], name)] for name in self.state_dict()}
+        )
 
 
 class _BasicBlock(nn.Module):

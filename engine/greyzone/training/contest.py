@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from greyzone.domain.calls import Call, Cutoffs, Strategy
 from greyzone.domain.runs import Change, Comparison, Outcome, RunReport
@@ -114,6 +113,7 @@ def _compared(name: str, labels: Array, old: Held, new: Held) -> Comparison:
 def _likely_positives(model: Fitted, material: Material) -> tuple[int, ...]:
     """Unlabelled findings, by PAN's rank and the model's together."""
     likeness = likeness_to_positives(material, encoded(model.network, material.inputs)).cpu().numpy()
-    ranks = rankdata(likeness) + rankdata(scores_of(model.network, material.inputs)[~material.labelled])
+    scores = scores_of(model.network, material.inputs)[~material.labelled]
+    ranks = likeness.argsort().argsort() + scores.argsort().argsort()
     unlabelled = [case.finding_id for case in material.cases if case.label is None]
     return tuple(unlabelled[index] for index in np.argsort(-ranks))

@@ -3,12 +3,12 @@
 import platform
 from importlib.metadata import version
 
-_LIBRARIES = ("torch", "numpy", "scipy", "pydicom", "nibabel", "SimpleITK", "imagecodecs", "PySide6-Essentials", "vtk")
+LIBRARIES = ("torch", "numpy", "scipy", "pydicom", "nibabel", "imagecodecs", "PySide6-Essentials", "vtk")
 
 
 def versions() -> dict[str, str]:
     return {"greyzone": version("greyzone"), "python": platform.python_version()} | {
-        name: version(name) for name in _LIBRARIES
+        name: version(name) for name in LIBRARIES
     }
 
 

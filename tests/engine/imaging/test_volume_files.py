@@ -2,6 +2,7 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK
+from scipy.spatial.transform import Rotation
 
 from greyzone import Refusal, load_volume
 from greyzone.imaging.volume_files import write_nifti
@@ -76,3 +77,41 @@ def test_what_is_written_reads_back_in_another_library(tmp_path):
     write_nifti(load_volume(tmp_path / "a.nii").upright(), tmp_path / "b.nii.gz")
     image = SimpleITK.ReadImage(tmp_path / "b.nii.gz")
     assert image[image.TransformPhysicalPointToIndex((-16, -19.5, 31.6))] == noise()[1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["scan.mha", "scan.mhd", "scan.nrrd", "scan.nhdr"])
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16, np.int32, np.float64])
+def test_an_oblique_volume_that_itk_wrote_is_where_itk_puts_it(tmp_path, name, compressed, kind):
+    voxels = np.arange(60).reshape(3, 4, 5).astype(kind)
+    image = SimpleITK.GetImageFromArray(voxels)
+    image.SetSpacing((0.5, 0.75, 2))
+    image.SetOrigin((10, -20, 30))
+    image.SetDirection(Rotation.from_euler("xyz", (20, 35, 100), degrees=True).as_matrix().ravel().tolist())
+    SimpleITK.WriteImage(image, tmp_path / name, compressed)
+    volume = load_volume(tmp_path / name)
+    assert (volume.voxels == voxels).all()
+    assert volume.geometry.to_lps((2, 1, 4)) == pytest.approx(image.TransformIndexToPhysicalPoint((4, 1, 2)))
+
+
+@pytest.mark.parametrize("name", ["scan.mha", "scan.nrrd"])
+def test_channels_and_missing_voxels_are_refused(tmp_path, name):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(np.ones((3, 4, 5, 2), np.int16), isVector=True), tmp_path / name)
+    with pytest.raises(Refusal, match="2 volumes or channels"):
+        load_volume(tmp_path / name)
+    for compressed in (False, True):
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(noise()), tmp_path / name, compressed)
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-40])
+        with pytest.raises(Refusal, match="damaged"):
+            load_volume(tmp_path / name)
+
+
+def test_an_nrrd_in_ras_is_read_into_lps_and_names_no_file_elsewhere(tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: raw\nspace: RAS\n"
+    header += "space directions: (1,0,0) (0,2,0) (0,0,3)\nspace origin: (10,20,30)\n"
+    (tmp_path / "scan.nrrd").write_bytes(f"{header}\n12345678".encode())
+    assert load_volume(tmp_path / "scan.nrrd").geometry.to_lps((1, 1, 1)).tolist() == [-11, -22, 33]
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "scan.nhdr").write_text(f"{header}data file: ../scan.nrrd\n")
+    with pytest.raises(Refusal, match="not a file beside it"):
+        load_volume(tmp_path / "inner" / "scan.nhdr")

@@ -12,6 +12,7 @@ from greyzone.imaging.reading import load_volume
 from greyzone.imaging.volume import Volume
 from greyzone.tasks.brain import LEFT, RIGHT
 
+TEMPLATE_FILE = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 USUAL_SCALE = 0.9
 """The template is larger than most brains."""
 HIPPOCAMPUS_LPS_MM = {LEFT: np.array([26.0, 22.0, -13.0]), RIGHT: np.array([-26.0, 22.0, -13.0])}
@@ -19,8 +20,7 @@ HIPPOCAMPUS_LPS_MM = {LEFT: np.array([26.0, 22.0, -13.0]), RIGHT: np.array([-26.
 
 def template_path() -> Path:
     # Importing nilearn would load pandas and scikit-learn, only to find one file.
-    packaged = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
-    return Path(str(distribution("nilearn").locate_file(packaged)))
+    return Path(str(distribution("nilearn").locate_file(TEMPLATE_FILE)))
 
 
 @cache

@@ -1,9 +1,12 @@
-"""The compact network behind the lung call: a three-slice CNN joined to shape and density figures."""
+"""The network behind the lung call: a three-slice CNN joined to shape and density figures."""
+
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from greyzone.learning.backbones import ImageNetResNet
 from greyzone.learning.inference import group_effects
 from greyzone.learning.scoring import Committee, Inputs, ScoreNetwork, Standardise
 from greyzone.tasks.lung.features import GROUP_SIZES, describe
@@ -12,24 +15,35 @@ from greyzone.tasks.protocol import Explanation
 RATED_ATTRIBUTES = ("subtlety", "calcification", "sphericity", "margin", "lobulation", "spiculation", "texture")
 """Outputs 2 onwards, after the score and the mean rating: the LIDC readers' other ratings."""
 _FIGURES = sum(GROUP_SIZES.values())
-_APPEARANCE = 16
+
+
+class _Pretrained(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = ImageNetResNet()
+        self.narrow = nn.Sequential(
+            nn.Dropout(0.2), nn.Linear(self.backbone.width, 32), nn.BatchNorm1d(32, affine=False)
+        )
+
+    def forward(self, patches: Tensor) -> Tensor:
+        # Brings the slices to about the mean and spread of the photographs that it first learned from.
+        return self.narrow(self.backbone((patches - 0.8) * 1.5)[-1].mean((2, 3)))
+
+
+def _compact() -> nn.Module:
+    layers = (_layer(6, 16, stride=1), _layer(16, 32, stride=2), _layer(32, 32, stride=2), _layer(32, 64, stride=2))
+    pooled = (nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 16), nn.BatchNorm1d(16, affine=False))
+    return nn.Sequential(*chain(*layers), *pooled)
 
 
 class NoduleNetwork(ScoreNetwork):
-    def __init__(self, width: int = 16) -> None:
+    """The bundled "resnet" starts from published weights. The "compact" one is for training from nothing."""
+
+    def __init__(self, architecture: str = "compact") -> None:
         super().__init__()
         self.standardise = Standardise(_FIGURES)
-        self.appearance = nn.Sequential(
-            *_layer(6, width, stride=1),
-            *_layer(width, 2 * width, stride=2),
-            *_layer(2 * width, 2 * width, stride=2),
-            *_layer(2 * width, 4 * width, stride=2),
-            nn.AdaptiveAvgPool2d(1),
-            nn.Flatten(),
-            nn.Linear(4 * width, _APPEARANCE),
-            nn.BatchNorm1d(_APPEARANCE, affine=False),
-        )
-        self.head = Committee(_FIGURES + _APPEARANCE, 2 + len(RATED_ATTRIBUTES), hidden=64, members=8, dropout=0.15)
+        self.appearance, seen = (_Pretrained(), 32) if architecture == "resnet" else (_compact(), 16)
+        self.head = Committee(_FIGURES + seen, 2 + len(RATED_ATTRIBUTES), hidden=64, members=8, dropout=0.15)
 
     def prepare(self, inputs: Inputs) -> None:
         self.standardise.fit(inputs["figures"])
@@ -40,7 +54,7 @@ class NoduleNetwork(ScoreNetwork):
         cos, sin = (0.9 + 0.2 * zoom) * torch.stack([(angle * 2 * torch.pi).cos(), (angle * 2 * torch.pi).sin()])
         side = (mirror > 0.5) * 2 - 1
         turns = torch.stack([cos * side, -sin, (x - 0.5) / 8, sin * side, cos, (y - 0.5) / 8], dim=1).view(-1, 2, 3)
-        upside_down = patches.unflatten(1, (2, 3)).flip(2).flatten(1, 2)
+        upside_down = patches.unflatten(1, (-1, 3)).flip(2).flatten(1, 2)
         patches = torch.where(swap[:, None, None, None] > 0.5, patches, upside_down)
         grid = functional.affine_grid(turns, list(patches.shape), align_corners=False)
         return {**inputs, "patch": functional.grid_sample(patches, grid, align_corners=False)}
@@ -55,7 +69,7 @@ class NoduleNetwork(ScoreNetwork):
 
 def explain(network: ScoreNetwork, inputs: Inputs) -> Explanation:
     """What moved the score from that of an average nodule, in words that are true of this one."""
-    effects = group_effects(network, inputs, [*GROUP_SIZES.values(), _APPEARANCE])
+    effects = group_effects(network, inputs, [*GROUP_SIZES.values(), network.head.weights[0].shape[1] - _FIGURES])
     return Explanation.of([*describe(inputs["figures"][0].numpy()), "its texture"], effects)
 
 

@@ -8,16 +8,16 @@ from greyzone.tasks.lung.region import BLANK_HU, Region
 from greyzone.tasks.lung.shape import axes_mm
 from greyzone.tasks.sample import Sample
 
-PATCH_PIXELS = 32
 GROUP_SIZES = {"size": 6, "density": 14, "calcification": 6, "shape": 8, "margin": 6, "surroundings": 9, "scan": 3}
 _RINGS_MM = ((0.0, 1.5), (1.5, 3.0), (3.0, 5.0))
 _PATCH_MARGIN_MM = 8.0
 _USUAL_LONG_AXIS_MM = 8.0
 
 
-def call_inputs(sample: Sample) -> dict[str, Array]:
+def call_inputs(sample: Sample, architecture: str = "compact") -> dict[str, Array]:
     region = Region.of(sample)
-    return {"figures": _figures(region), "patch": _patch(region)}
+    patch = _patch(region, 64, with_masks=False) if architecture == "resnet" else _patch(region, 32, with_masks=True)
+    return {"figures": _figures(region), "patch": patch}
 
 
 def _figures(region: Region) -> Array:
@@ -88,16 +88,17 @@ def describe(figures: Array) -> list[str]:
     ]
 
 
-def _patch(region: Region) -> Array:
-    """(6, 32, 32): the slices at the nodule's three quartiles, zoomed to fit it, then their masks."""
+def _patch(region: Region, pixels: int, *, with_masks: bool) -> Array:
+    """The slices at the nodule's three quartiles, zoomed to fit it, then their masks."""
     areas = region.mask.sum(axis=(1, 2))
     chosen = np.searchsorted(areas.cumsum(), areas.sum() * np.array([0.2, 0.5, 0.8]))
     spacing_mm = region.grid.spacing_mm[1:]
     extent_mm = (np.ptp(np.argwhere(region.mask.any(axis=0)), axis=0) + 1) * spacing_mm
-    zoom = (extent_mm.max() + _PATCH_MARGIN_MM) / PATCH_PIXELS / spacing_mm
-    corner = (np.array(region.mask.shape[1:]) - 1 - zoom * (PATCH_PIXELS - 1)) / 2
-    planes = [*_squashed(region.hu[chosen]) - _squashed(BLANK_HU), *region.mask[chosen].astype(np.float32)]
-    size = (PATCH_PIXELS, PATCH_PIXELS)
+    zoom = (extent_mm.max() + _PATCH_MARGIN_MM) / pixels / spacing_mm
+    corner = (np.array(region.mask.shape[1:]) - 1 - zoom * (pixels - 1)) / 2
+    planes = [*_squashed(region.hu[chosen]) - _squashed(BLANK_HU)]
+    planes += list(region.mask[chosen].astype(np.float32)) if with_masks else []
+    size = (pixels, pixels)
     return np.stack([ndimage.affine_transform(p, np.diag(zoom), corner, size, np.float32, order=1) for p in planes])
 
 

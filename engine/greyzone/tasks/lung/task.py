@@ -134,12 +134,12 @@ class LungTask:
     def call_network(self, architecture: str) -> "ScoreNetwork":
         from greyzone.tasks.lung.call_network import NoduleNetwork
 
-        return NoduleNetwork()
+        return NoduleNetwork(architecture)
 
     def call_inputs(self, sample: Sample, architecture: str) -> Mapping[str, Array]:
         from greyzone.tasks.lung.features import call_inputs
 
-        return call_inputs(sample)
+        return call_inputs(sample, architecture)
 
     def explain(self, network: "ScoreNetwork", inputs: "Inputs") -> Explanation:
         from greyzone.tasks.lung.call_network import explain

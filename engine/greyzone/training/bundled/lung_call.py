@@ -4,51 +4,62 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
+from greyzone.imaging.geometry import Array
+from greyzone.learning.backbones import ImageNetResNet
 from greyzone.learning.cutoffs import fit_cutoffs
+from greyzone.learning.inference import scores_of
 from greyzone.learning.scoring import ScoreNetwork
-from greyzone.models.cards import WEIGHTS_FILE, CallCard, write_card
-from greyzone.models.weights import save_weights
+from greyzone.models.cards import WEIGHTS_FILE, CallCard, bundled_folder, write_card
+from greyzone.models.weights import load_weights, save_weights
+from greyzone.tasks.lung import outliner
 from greyzone.tasks.lung.call_network import RATED_ATTRIBUTES, NoduleNetwork
 from greyzone.tasks.lung.features import call_inputs
-from greyzone.training.bundled import lidc
+from greyzone.tasks.sample import Sample
+from greyzone.training.bundled import lidc, lung_trials
 from greyzone.training.bundled.publishing import percent, strategy_table, write_model_card
-from greyzone.training.evaluation import cross_validated
+from greyzone.training.evaluation import cross_validated, summary_of
 from greyzone.training.fitting import Cases, Recipe, fit_udm, out_of_fold_scores, stacked
+from greyzone.training.gate import Held
 
-RECIPE = Recipe(epochs=30, weight_decay=0.5, extra_weights=(1.0, *[1.0] * len(RATED_ATTRIBUTES)))
+ARCHITECTURE = "resnet"
+RECIPE = Recipe(epochs=22, learning_rate=2e-3, weight_decay=0.5, extra_weights=(3.0, *[0.5] * len(RATED_ATTRIBUTES)))
 MISS_RATE = 0.01
 _MOST_READERS = 4
+_PUBLISHED_ENCODER = ("timm/resnet18.a1_in1k", "model.safetensors")
 _ABOUT = """
-A plain Unsure Data Model: a three-slice CNN and 52 shape and density figures feed a committee of eight small
+A plain Unsure Data Model: a ResNet on three slices, and 52 shape and density figures, feed a committee of eight small
 networks. It also learns the readers' mean rating and their ratings of seven attributes, and nodules count by the
 square root of their number of readers. It sees only the outlined slices, up to 5 mm from the outline.
 """
 _DATA = """
 Nodules of LIDC-IDRI with the readers' 50% consensus masks. The label is the mean malignancy rating: under 2.5 is
-negative, over 3.5 positive, and the rest unsure.
+negative, over 3.5 positive, and the rest unsure. The ResNet starts from the first three groups of
+`timm/resnet18.a1_in1k` (Wightman et al., Apache-2.0), which was trained on ImageNet-1k.
 """
 _METHOD = """
 Five-fold by patient, given the reference masks. Each fold is called with cut-offs that were fitted on the other
 folds' out-of-fold scores. The shipped weights are trained on all folds, with cut-offs from all out-of-fold scores.
-The recipe was chosen from 13 by cross-validated log-loss on the `train` and `val` patients, and the rule for the
-specific cut-off from two. Those patients are also in these folds, so the figures may be slightly optimistic.
+It is the last of 17 recipes. The first 16 were compared by cross-validated log-loss on the `train` and `val` patients,
+as were two rules for the specific cut-off. Those patients are also in these folds, so the figures may be slightly
+optimistic; the `test` patients below took no part in any choice.
 """
 _LIMITS = """
 - It learned radiologists' opinions, not pathology. Its output is not a probability of cancer.
 - It sees one scan, so it knows nothing of growth, age or smoking.
 - Negative is a cautious call: most nodules that the readers rated benign are called unsure.
-- The figures are for reference masks, on scans from before 2011 with slices of 0.5 to 5 mm.
+- The figures are for scans from before 2011 with slices of 0.5 to 5 mm.
 """
 
 
-def cases_of(nodules: list[lidc.Nodule]) -> Cases:
+def cases_of(nodules: list[lidc.Nodule], architecture: str = ARCHITECTURE) -> Cases:
     def column(name: str) -> torch.Tensor:
         return torch.tensor([float(nodule.row.extra[name]) for nodule in nodules])
 
     ratings = torch.stack([column(f"{name}_mean") for name in ("rating", *RATED_ATTRIBUTES)], dim=1)
     return Cases(
-        stacked([call_inputs(nodule.sample) for nodule in nodules]),
+        stacked([call_inputs(nodule.sample, architecture) for nodule in nodules]),
         torch.tensor([nodule.row.label for nodule in nodules]),
         column("readers").clamp(max=_MOST_READERS).sqrt(),
         (ratings - ratings.mean(0)) / ratings.std(0),
@@ -56,8 +67,12 @@ def cases_of(nodules: list[lidc.Nodule]) -> Cases:
 
 
 def fit(cases: Cases) -> ScoreNetwork:
+    from huggingface_hub import hf_hub_download
+
     torch.manual_seed(0)
-    network = NoduleNetwork()
+    network = NoduleNetwork(ARCHITECTURE)
+    backbone = next(part for part in network.modules() if isinstance(part, ImageNetResNet))
+    backbone.load_published(load_file(hf_hub_download(*_PUBLISHED_ENCODER)))
     fit_udm(network, cases, RECIPE)
     return network
 
@@ -69,10 +84,16 @@ def train(data: Path, folder: Path) -> None:
 def publish(data: Path, folder: Path) -> None:
     nodules = lidc.read_nodules(data)
     cases, folds = cases_of(nodules), np.array([int(nodule.row.extra["fold"]) for nodule in nodules])
-    scores, labels = out_of_fold_scores(fit, cases, folds), cases.labels.numpy()
+    networks: list[ScoreNetwork] = []
+
+    def fit_and_keep(training: Cases) -> ScoreNetwork:
+        networks.append(fit(training))
+        return networks[-1]
+
+    scores, labels = out_of_fold_scores(fit_and_keep, cases, folds), cases.labels.numpy()
     measured = cross_validated(scores, labels, folds, miss_rate=MISS_RATE)
     cutoffs = fit_cutoffs(scores, labels, miss_rate=MISS_RATE)
-    card = write_card(CallCard("lung", "compact", cutoffs, measured, f"{len(cases):,} LIDC-IDRI nodules"), folder)
+    card = write_card(CallCard("lung", ARCHITECTURE, cutoffs, measured, f"{len(cases):,} LIDC-IDRI nodules"), folder)
     log_area = cases.inputs["figures"][:, 1].numpy().astype(float)
     by_size = cross_validated(2 * log_area, labels, folds, miss_rate=MISS_RATE)
     summary = (
@@ -85,6 +106,28 @@ def publish(data: Path, folder: Path) -> None:
         "What it is": _ABOUT,
         "Data, credit and terms": _DATA + "\n" + lidc.CREDIT,
         "Measured": f"{_METHOD}\n{summary}\n\n{results}",
+        "From one click": _from_clicks(data, nodules, networks, scores, labels, folds),
         "Limits": _LIMITS,
     }
     write_model_card(folder, f"Lung call, version {card.version}", sections)
+
+
+def _from_clicks(
+    data: Path, nodules: list[lidc.Nodule], networks: list[ScoreNetwork], scores: Array, labels: Array, folds: Array
+) -> str:
+    tested = np.flatnonzero([nodule.row.split == "test" for nodule in nodules])
+    outlining = load_weights(outliner.build_network(), bundled_folder("lung", "outline") / WEIGHTS_FILE)
+    trials = lung_trials.crop_trials([nodules[k] for k in tested], lidc.read_chests(data), outlining, drag=False)
+    inputs = (stacked([call_inputs(Sample.cut(volume, trial.outline), ARCHITECTURE)]) for volume, trial in trials)
+    clicked = np.concatenate([scores_of(networks[fold], own) for fold, own in zip(folds[tested], inputs, strict=True)])
+    cutoffs = [fit_cutoffs(scores[folds != k], labels[folds != k], miss_rate=MISS_RATE) for k in range(len(networks))]
+    measured = {
+        name: summary_of(Held.of(own, [cutoffs[fold] for fold in folds[tested]]), labels[tested])
+        for name, own in (("Reference masks", scores[tested]), ("One-click outlines", clicked))
+    }
+    aucs = " and ".join(f"{own['auc']:.3f}" for own in measured.values())
+    return (
+        f"The {len(tested)} nodules of the `test` patients, whom the outliner has not seen, each called by the network "
+        f"and cut-offs that left out its fold. AUC is {aucs}. So few nodules give F to about ±2 points.\n\n"
+        f"{strategy_table(measured)}"
+    )
