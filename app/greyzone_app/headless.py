@@ -6,8 +6,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
+from greyzone.domain.calls import Strategy
 from greyzone.domain.errors import Refusal
 from greyzone.domain.records import Verdict
+from greyzone.usecases import signing
 from greyzone_app.screens.window import MainWindow
 from greyzone_app.windows import application, demo_window
 
@@ -50,6 +52,11 @@ def self_test() -> int:
             raise Refusal("Self-test failed: the label was not stored.")
         if unscored := [row.name for row in window.state.worklist.rows if not row.findings]:
             raise Refusal(f"Self-test failed: nothing was outlined in {unscored[0]}.")
+        desk = window.state.context.desk
+        if not signing.pdf_of(desk, signing.draft(desk, finding.study_id, Strategy.SENSITIVE).shown).startswith(
+            b"%PDF"
+        ):
+            raise Refusal("Self-test failed: no report was written.")
     print("Self-test passed.")
     return 0
 

@@ -15,14 +15,12 @@ from timing import duration, in_new_process, once, peak_bytes
 from greyzone.domain.marks import Mark
 from greyzone.domain.records import Verdict
 from greyzone.imaging.volume_files import write_nifti
-from greyzone.tasks.lung import phantom
 from greyzone.usecases import signing
 from greyzone.usecases.desk import Desk
 from greyzone.usecases.intake import import_paths
 from greyzone_app.windows import application, window_on
 from support import DATA
 from support.dicom import noise, write_series
-from support.killing import survive_kills
 from support.workspaces import import_table, strict_brain_table
 
 
@@ -113,6 +111,8 @@ def _fine_head(path):
 
 
 def many_nodules():
+    from greyzone.tasks.lung import phantom
+
     places = [(x, y, z) for x in (-85, 85) for y in (-30, -12, 6, 24, 42) for z in (-30, -12, 6, 24, 42)]
     write_nifti(phantom.chest([phantom.PhantomNodule(place, 7) for place in places]), scan := SCRATCH / "fifty.nii.gz")
     with _watched("fifty") as watch:
@@ -189,6 +189,8 @@ def _leaks():
 
 
 def kills():
+    from support.killing import survive_kills
+
     counts = survive_kills(SCRATCH, 200)
     during = f"during import {counts['import']}, labelling {counts['label']}, promotion {counts['promotion']}"
     yield "200 kills at random moments", f"none of {counts['labelled']:,} acknowledged labels lost", during

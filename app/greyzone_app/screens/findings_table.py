@@ -47,13 +47,15 @@ class FindingsTable(PlainTable):
         self.setColumnCount(len(names))
         self.setRowCount(len(self._rows))
         self.setHorizontalHeaderLabels([name.strip() for name in names])
-        for place, (finding, cells) in enumerate(zip(self._rows, columns, strict=True)):
-            for index, name in enumerate(names):
-                self.setItem(place, index, item := QTableWidgetItem(cells[name]))
-                if name == "Call" and finding.study_id == studies[0].id:
-                    item.setIcon(theme.flag_icon(review.flag(finding)))
-            if review.selected and review.selected.lesion_id == finding.lesion_id:
-                self.selectRow(place)
+        with self.filling():
+            for place, (finding, cells) in enumerate(zip(self._rows, columns, strict=True)):
+                for index, name in enumerate(names):
+                    item = QTableWidgetItem(cells[name])
+                    if name == "Call" and finding.study_id == studies[0].id:
+                        item.setIcon(theme.flag_icon(review.flag(finding)))
+                    self.setItem(place, index, item)
+                if review.selected and review.selected.lesion_id == finding.lesion_id:
+                    self.selectRow(place)
         rows_px = min(len(self._rows), _MOST_ROWS_SHOWN) * self.verticalHeader().defaultSectionSize()
         too_wide = self.horizontalHeader().length() > self.width()
         self.setFixedHeight(self.horizontalHeader().sizeHint().height() + rows_px + 2 + 14 * too_wide)

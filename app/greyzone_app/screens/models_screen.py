@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QProgressBar, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QProgressBar, QTableWidgetItem, QWidget
 
 from greyzone.domain.assessment import Plot
 from greyzone.domain.calls import Strategy
@@ -173,11 +173,12 @@ class ModelsScreen(QWidget):
             self._models.add(Path(path))
 
 
-def _fill(table: QTableWidget, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def _fill(table: PlainTable, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     cells = list(rows)
     table.setColumnCount(len(header))
     table.setRowCount(len(cells))
     table.setHorizontalHeaderLabels(header)
-    for place, texts in enumerate(cells):
-        for index, text in enumerate(texts):
-            table.setItem(place, index, QTableWidgetItem(text))
+    with table.filling():
+        for place, texts in enumerate(cells):
+            for index, text in enumerate(texts):
+                table.setItem(place, index, QTableWidgetItem(text))

@@ -82,10 +82,11 @@ class PacsDialog(QDialog):
         self._found = studies
         self.table.setRowCount(0)
         self.table.setRowCount(len(studies))
-        for place, own in enumerate(studies):
-            cells = (own.name, own.patient_id, own.birth_date, own.date, own.modalities, own.accession, own.description)
-            for position, text in enumerate(cells):
-                self.table.setItem(place, position, QTableWidgetItem(text))
+        with self.table.filling():
+            for place, own in enumerate(studies):
+                who = (own.name, own.patient_id, own.birth_date)
+                for position, text in enumerate((*who, own.date, own.modalities, own.accession, own.description)):
+                    self.table.setItem(place, position, QTableWidgetItem(text))
         self.retrieve.setEnabled(False)
         self._say(f"{len(studies):,} found." + " There are more: narrow the search." * more)
 

@@ -1,7 +1,8 @@
 """Small shared widgets. Qt reads text as markup by default, so users' text always goes through these."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QWheelEvent
@@ -116,3 +117,10 @@ class PlainTable(QTableWidget):
         header.setHighlightSections(False)
         header.setStretchLastSection(True)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        """Else Qt measures every column again for each cell that is set."""
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        yield
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

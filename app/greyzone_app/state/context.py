@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases.desk import Desk, active_card
+from greyzone_app.interpreter import Interpreter
 from greyzone_app.state.lanes import Lane
 from greyzone_app.state.preferences import Preferences
 
@@ -39,6 +40,7 @@ class Context(QObject):
         for lane in self._lanes:
             lane.refused.connect(self.warned)
             lane.crashed.connect(self.crashed)
+        self._interpreter = Interpreter(self)
         self._notices = _Forwarder(self)
         logging.getLogger("greyzone").addHandler(self._notices)
 
@@ -51,6 +53,7 @@ class Context(QObject):
         for lane in self._lanes:
             lane.close(finish_queued=lane is self.edits)
         self.preferences.save()
+        self._interpreter.release()
         logging.getLogger("greyzone").removeHandler(self._notices)
 
 

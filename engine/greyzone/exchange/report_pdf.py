@@ -74,9 +74,10 @@ def _pages(report: Report, sample_of: Callable[[int], Sample], latest: bool) -> 
 
 def _key_images(finding: ReportedFinding, sample_of: Callable[[int], Sample]) -> list[Flowable]:
     def picture(png: bytes) -> Image:
-        return Image(io.BytesIO(png), _KEY_IMAGE_WIDTH - 6, _KEY_IMAGE_WIDTH, kind="proportional", hAlign="LEFT")
+        return Image(io.BytesIO(png), _KEY_IMAGE_WIDTH - 6, 2 * _KEY_IMAGE_WIDTH, kind="proportional", hAlign="LEFT")
 
-    pictures = [picture(report_pictures.key_image(sample_of(key.outline_id), key)) for key in finding.key_images]
+    samples = [sample_of(key.outline_id) for key in finding.key_images]
+    pictures = list(map(picture, report_pictures.key_images(samples, finding.key_images)))
     captions = [_text(key.caption, _SMALL) for key in finding.key_images]
     return (
         [Table([pictures, captions], _KEY_IMAGE_WIDTH, style=_TIGHT, hAlign="LEFT", spaceAfter=3)] if pictures else []

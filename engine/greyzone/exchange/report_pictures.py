@@ -1,6 +1,7 @@
 """The pictures of a report, as PNG."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +11,7 @@ from scipy import ndimage
 from greyzone.domain.assessment import Plot
 from greyzone.domain.reports import KeyImage
 from greyzone.imaging.geometry import Array
+from greyzone.imaging.volume import Volume
 from greyzone.imaging.windowing import grey_levels
 from greyzone.tasks.sample import Sample
 
@@ -20,24 +22,35 @@ _LETTERS = (("R", "L"), ("A", "P"), ("I", "S"))
 """The low and the high end of each LPS axis."""
 
 
-def key_image(sample: Sample, key: KeyImage) -> bytes:
+def key_images(samples: Sequence[Sample], keys: Sequence[KeyImage]) -> list[bytes]:
+    """All at one scale, so that growth shows."""
+    pairs = list(zip(samples, keys, strict=True))
+    field_mm = max((np.delete(_extent_mm(sample.image.upright()), key.axis).max() for sample, key in pairs), default=0)
+    return [_key_image(sample, key, _WIDTH_PX / field_mm) for sample, key in pairs]
+
+
+def _extent_mm(image: Volume) -> Array:
+    return np.multiply(image.geometry.shape, image.geometry.spacing_mm)
+
+
+def _key_image(sample: Sample, key: KeyImage, px_per_mm: float) -> bytes:
     """The widest slice of the outline, in radiological orientation."""
     image, outline = sample.image.upright(), sample.outline.upright()
     down, across = (axis for axis in range(3) if axis != key.axis)
     widest = int(np.count_nonzero(outline.voxels, axis=(down, across)).argmax())
-    extent_mm = np.multiply(image.geometry.shape, image.geometry.spacing_mm)
-    px_per_mm = _WIDTH_PX / extent_mm[across]
+    size_px = np.ceil(_extent_mm(image)[[across, down]] * px_per_mm).astype(int).tolist()
 
     def enlarged(plane: Array, smoothing: Image.Resampling) -> Image.Image:
         # Slices count from foot to head, and a picture's rows from the top.
         upright = np.ascontiguousarray(plane[::-1] if down == 0 else plane)
-        return Image.fromarray(upright).resize((_WIDTH_PX, max(1, round(extent_mm[down] * px_per_mm))), smoothing)
+        return Image.fromarray(upright).resize(size_px, smoothing)
 
     grey = grey_levels(image.voxels.take(widest, key.axis), key.window, inverted=image.inverted)
     pixels = np.array(enlarged(grey, Image.Resampling.BICUBIC).convert("RGB"))
     inside = np.array(enlarged(outline.voxels.take(widest, key.axis), Image.Resampling.NEAREST)) > 0
     pixels[ndimage.binary_dilation(inside, iterations=2) & ~inside] = _OUTLINE_RGB
-    picture = Image.fromarray(pixels)
+    picture = Image.new("RGB", (_WIDTH_PX, len(pixels)))
+    picture.paste(Image.fromarray(pixels), ((_WIDTH_PX - size_px[0]) // 2, 0))
     draw, font, foot = ImageDraw.Draw(picture), ImageFont.load_default(22), picture.height - 10
     draw.line((10, foot, 10 + _SCALE_MM * px_per_mm, foot), "white", 3)
     words = {"ls": ((10, foot - 6), f"{_SCALE_MM} mm")}

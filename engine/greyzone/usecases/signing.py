@@ -148,7 +148,8 @@ def _impression(
     lines = [Line("Category", exam.category.caption, warning=True), Line("Advice", exam.advice)]
     for finding in included:
         found, label = exam.findings[finding.id], finding.label
-        facts = (found.location, found.size, found.category.name, f"labelled {label.verdict}" if label else "")
+        category = f"category {found.category.name}" if found.category.name and task.needs_mark else ""
+        facts = (found.location, found.size, category, f"labelled {label.verdict}" if label else "")
         lines.append(Line(_name(study, finding), ", ".join(filter(None, facts))))
     if not included:
         lines.append(Line("Findings", f"No {noun}s, as the reader stated" if study.stated_clear else "None accepted"))

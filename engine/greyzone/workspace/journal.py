@@ -132,7 +132,8 @@ def undo_latest(database: Database, patient_id: int, reader: str) -> str | None:
 
 
 def add_score(database: Database, outline_id: int, model: CallCard, score: Score | None, no_call_reason: str) -> None:
-    database.insert("models", on_conflict="IGNORE", version=model.version, card=model.to_json())
+    if not database.value("SELECT 1 FROM models WHERE version = ?", model.version):
+        database.insert("models", version=model.version, card=model.to_json())
     why = {"drivers": score.drivers, "plausible_range": score.plausible_range} if score else {"reason": no_call_reason}
     database.insert(
         "scores",

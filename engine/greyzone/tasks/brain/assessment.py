@@ -67,7 +67,7 @@ def _assess_head(chart: Chart, study: Study, finding: Finding) -> FindingAssessm
 
 def _volumes(finding: Finding) -> Section:
     measured = finding.measurements
-    asymmetry = measured["asymmetry_percent"]
+    asymmetry = round(measured["asymmetry_percent"], 1)
     lines = [
         *(Line(side.capitalize(), f"{measured[f'{side}_mm3']:,.0f} mm³") for side in SIDES.values()),
         Line(
