@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from greyzone.domain.errors import Refusal
 from greyzone.usecases.desk import Desk, default_workspace
@@ -58,7 +59,16 @@ def demo_window() -> Iterator[MainWindow]:
 
 def run(workspace: Path | None, paths: Sequence[Path], *, demo: bool) -> int:
     app = application()
-    with demo_window() if demo else window_on(workspace or default_workspace()) as window:
+    with ExitStack() as stack:
+        try:
+            window = stack.enter_context(demo_window() if demo else window_on(workspace or default_workspace()))
+        except Refusal as error:
+            # Whoever started it with a double click has no terminal to read this in.
+            if app.platformName() != "offscreen":
+                QMessageBox(
+                    QMessageBox.Icon.Critical, "Greyzone", str(error), textFormat=Qt.TextFormat.PlainText
+                ).exec()
+            raise
         sys.excepthook = lambda _, error, __: window.report_crash(error)
         if not demo and not window.state.context.preferences.text("reader"):
             window.state.set_reader(window.state.context.desk.reader)

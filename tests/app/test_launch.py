@@ -33,7 +33,7 @@ from greyzone_app.windows import application, window_on
 app = application()
 with window_on(pathlib.Path({str(tmp_path)!r})):
     app.processEvents()
-print([name for name in ("torch", "vtkmodules", "scipy") if name in sys.modules])
+print([name for name in ("torch", "vtkmodules", "scipy", "pydicom") if name in sys.modules])
 """
     assert python(script).stdout == "[]\n"
 

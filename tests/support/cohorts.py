@@ -8,7 +8,7 @@ import torch
 
 from greyzone.domain.calls import Call
 from greyzone.learning.cutoffs import fit_cutoffs
-from greyzone.learning.inference import scores_of
+from greyzone.learning.inference import encoded, scores_of
 from greyzone.models.cards import bundled_folder, read_card
 from greyzone.tasks.lung.call_network import NoduleNetwork
 from greyzone.tasks.registry import TASKS
@@ -63,7 +63,10 @@ def job_for(base, material, labels=None):
     )
     incumbent = Incumbent(scores, {key: (score, base.cutoffs) for key, score in scores.items()})
     card = read_card(bundled_folder("lung", "call"))
-    return Job(TASKS["lung"], card, card.version, "compact", False, base, Material(cases, material.inputs), incumbent)
+    features = encoded(base.network, material.inputs)
+    return Job(
+        TASKS["lung"], card, card.version, "compact", False, base, Material(cases, material.inputs), incumbent, features
+    )
 
 
 def weights_of(fitted):

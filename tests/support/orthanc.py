@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
 import requests
 
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
@@ -22,13 +23,9 @@ def _program():
 def missing():
     if not (_program() and PLUGIN.exists()):
         return "needs Debian's orthanc and orthanc-dicomweb"
-    if [name for _, name in socket.if_nameindex() if _is_up(name)] != ["lo"]:
+    if [name for name, interface in psutil.net_if_stats().items() if interface.isup] != ["lo"]:
         return "needs a network namespace of its own; run it through .ci/run"
     return ""
-
-
-def _is_up(interface):
-    return "UP" in subprocess.run(["ip", "-o", "link", "show", interface], capture_output=True, text=True).stdout
 
 
 def free_port():

@@ -65,7 +65,10 @@ class Reporting(QObject):
         return signing.draft(self.context.desk, study_id, self.context.preferences.strategy)
 
     def _deliver(self, work: Callable[[], object], news: str) -> None:
+        def fail(error: Refusal) -> None:
+            self.said.emit(str(error), True)
+            # The report's window may have been closed meanwhile.
+            self.context.warned.emit(str(error))
+
         self.said.emit("Working…", False)
-        self.context.exchange.run(
-            work, lambda _: self.said.emit(news, False), lambda error: self.said.emit(str(error), True)
-        )
+        self.context.exchange.run(work, lambda _: self.said.emit(news, False), fail)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+SEGMENTATION = "a segmentation, not a scan"
+"""Why the reader of scans passes over a DICOM SEG, which importing then takes up."""
+
 
 @dataclass(frozen=True, slots=True)
 class Identity:

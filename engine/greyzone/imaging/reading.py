@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from greyzone.domain.errors import Refusal
 from greyzone.domain.scans import Acquisition, Identity, Skipped
-from greyzone.imaging.dicom.assembly import assemble
-from greyzone.imaging.dicom.headers import Frame, HeaderReader
-from greyzone.imaging.dicom.stacks import sort_into_stacks
 from greyzone.imaging.sources import Opener, SourceFile, walk
 from greyzone.imaging.volume import Volume
 from greyzone.imaging.volume_files import data_files, read_volume_file, volume_suffix
+
+# pydicom is imported on first use, since it would add half to the time that the window takes to open.
+if TYPE_CHECKING:
+    from greyzone.imaging.dicom.headers import Frame
 
 # pydicom warns of every off-standard value, quoting it, and names and ids must not reach a log.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -26,14 +28,19 @@ class FoundSeries:
     files: tuple[SourceFile, ...]
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
-    frames: tuple[Frame, ...] = ()
+    frames: tuple["Frame", ...] = ()
 
     def read(self, skipped: list[Skipped]) -> Volume:
+        from greyzone.imaging.dicom.assembly import assemble
+
         return assemble(list(self.frames), skipped) if self.frames else read_volume_file(self.files[0])
 
 
 def find_series(sources: Iterable[SourceFile], skipped: list[Skipped]) -> list[FoundSeries]:
     """Reads headers only. Each file that is not part of a scan is added to `skipped`, with the reason."""
+    from greyzone.imaging.dicom.headers import HeaderReader
+    from greyzone.imaging.dicom.stacks import sort_into_stacks
+
     found, frames, headers, others = [], [], HeaderReader(), []
     with Opener() as opener:
         for source in sources:

@@ -22,8 +22,10 @@ def inferring(network: nn.Module) -> Iterator[torch.device]:
 
 
 def encoded(network: ScoreNetwork, inputs: Inputs) -> torch.Tensor:
-    """Every case's features, on the network's device."""
+    """Every case's features, on the network's device. Inputs may carry them already."""
     with inferring(network) as device:
+        if "features" in inputs:
+            return inputs["features"].to(device)
         batches = zip(*(values.split(_CASES_AT_ONCE) for values in inputs.values()), strict=True)
         return torch.cat(
             [

@@ -13,7 +13,7 @@ import torch
 
 from greyzone.domain.errors import NoCall
 from greyzone.domain.records import Score
-from greyzone.learning.inference import scores_of
+from greyzone.learning.inference import encoded, scores_of
 from greyzone.learning.scoring import Inputs, ScoreNetwork
 from greyzone.models.cards import WEIGHTS_FILE, CallCard, bundled_folder, read_card
 from greyzone.models.device import best_device
@@ -65,7 +65,8 @@ class CallModel:
         return value
 
     def score(self, sample: Sample) -> Score:
-        inputs = self.inputs(sample)
+        plain = self.inputs(sample)
+        inputs = {**plain, "features": self.network.run(lambda network: encoded(network, plain))}
         value = self.value(inputs)
         why = self.network.run(lambda network: TASKS[self.card.task].explain(network, inputs))
         return Score(value, self.card.version, self.card.cutoffs, why.drivers, why.plausible_range, self.card.validated)

@@ -10,13 +10,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from greyzone.domain.calls import Call, Cutoffs
 from greyzone.domain.errors import NoCall
 from greyzone.domain.files import write_atomically
 from greyzone.domain.runs import Outcome, RunReport, Step
 from greyzone.learning.inference import encoded, scores_of
-from greyzone.learning.scoring import HeadOnly
+from greyzone.learning.scoring import HeadOnly, ScoreNetwork
 from greyzone.models.cards import WEIGHTS_FILE, CallCard, read_card, write_card
 from greyzone.models.device import best_device
 from greyzone.models.weights import load_weights, save_weights
@@ -48,6 +50,8 @@ class Job:
     base: Fitted
     material: Material
     incumbent: Incumbent
+    base_features: Tensor
+    """Of the cases that the base model can read. Encoding is most of the work, so it is done once."""
 
 
 def prepare(workspace: Path, task: Task, from_scratch: bool, tell: Callable[[Step], None]) -> Job:
@@ -63,10 +67,13 @@ def prepare(workspace: Path, task: Task, from_scratch: bool, tell: Callable[[Ste
     finally:
         database.close()
     base, for_base = _load(task, base_folder, base_card.cutoffs), read[base_card.architecture]
+    features = encoded(base.network.to(best_device()), for_base.inputs).cpu() if for_base.cases else torch.empty(0)
+    for_base = Material(for_base.cases, {"features": features})
     base_scores = _by_finding(for_base, scores_of(base.network, for_base.inputs).tolist() if for_base.cases else [])
-    active = _active_answers(
-        task, active_folder, read[active_card.architecture].where(lambda c: c.finding_id in base_scores)
-    )
+    for_active = read[active_card.architecture].where(lambda case: case.finding_id in base_scores)
+    if _same_encoder(base.network.cpu(), _load(task, active_folder, active_card.cutoffs).network):
+        for_active = for_base
+    active = _active_answers(task, active_folder, for_active)
     return Job(
         task,
         base_card,
@@ -76,6 +83,7 @@ def prepare(workspace: Path, task: Task, from_scratch: bool, tell: Callable[[Ste
         base,
         read[architecture],
         Incumbent(base_scores, active),
+        features,
     )
 
 
@@ -99,6 +107,13 @@ def _materials(
 
 def _load(task: Task, folder: Path, cutoffs: Cutoffs, weights: str = WEIGHTS_FILE) -> Fitted:
     return Fitted(load_weights(task.call_network(read_card(folder).architecture), folder / weights), cutoffs)
+
+
+def _same_encoder(first: ScoreNetwork, second: ScoreNetwork) -> bool:
+    """A version's fold models were trained as it was, so what holds for it holds for them."""
+    ours, theirs = first.state_dict(), second.state_dict()
+    frozen = (name for name in ours if not name.startswith("head."))
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in frozen)
 
 
 def _by_finding(material: Material, values: list[float]) -> dict[int, float]:
@@ -153,7 +168,7 @@ def train(job: Job, tell: Callable[[Step], None], term_weights: TermWeights | No
 
     base, material, head_only = job.base, job.material, best_device().type == "cpu"
     if head_only:
-        material = Material(cases, {"features": encoded(base.network, material.inputs)})
+        material = Material(cases, {"features": job.base_features})
         base = replace(base, network=HeadOnly(base.network.head))
     fits: dict[str, Fit] = {
         "fine-tuning": partial(candidates.fine_tune, base, on_epoch=on_epoch, term_weights=term_weights)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from greyzone.domain.errors import CannotAssess, Refusal
-from greyzone.domain.scans import Identity, Skipped
-from greyzone.imaging.dicom.headers import SEGMENTATION
+from greyzone.domain.scans import SEGMENTATION, Identity, Skipped
 from greyzone.imaging.reading import FoundSeries, find_series
 from greyzone.imaging.sources import SourceFile, walk
 from greyzone.imaging.volume import Volume

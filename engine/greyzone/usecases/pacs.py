@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-
-from pydicom import Dataset
+from typing import TYPE_CHECKING
 
 from greyzone.domain.errors import Refusal
 from greyzone.exchange.pacs.archive import Archive, Query, RemoteStudy
@@ -17,6 +16,9 @@ from greyzone.usecases.desk import Desk, Progress, no_progress
 from greyzone.usecases.importing import ImportReport
 from greyzone.usecases.intake import import_paths
 from greyzone.workspace import catalogue, received
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 MOST_STUDIES = 1000
 _WANTED_MODALITIES = {"SEG", *(task.modality for task in TASKS.values())}
@@ -125,7 +127,7 @@ def _download(desk: Desk, archive: Archive, study_uid: str, progress: Progress) 
     folder, names = received.folder_for(desk.folder, study_uid), set[str]()
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as draft:
 
-        def keep(dataset: Dataset) -> None:
+        def keep(dataset: "Dataset") -> None:
             # The archive's text never becomes a path.
             name = hashlib.sha256(str(dataset.SOPInstanceUID).encode()).hexdigest()[:24]
             Path(draft, name).touch(mode=0o600)

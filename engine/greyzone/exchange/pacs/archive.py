@@ -1,13 +1,13 @@
 """What both protocols offer."""
 
 import re
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
-from pydicom import Dataset
-from pydicom.multival import MultiValue
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 STUDY_KEYS = (
     "StudyInstanceUID",
@@ -55,10 +55,10 @@ class RemoteStudy:
     modalities: str
 
     @classmethod
-    def of(cls, answer: Dataset) -> Self:
+    def of(cls, answer: "Dataset") -> Self:
         values = (answer.get(key) or "" for key in STUDY_KEYS)
         uid, patient_id, name, born, day, *rest = (
-            " ".join(map(str, own)) if isinstance(own, MultiValue) else str(own).strip() for own in values
+            " ".join(map(str, own)) if isinstance(own, MutableSequence) else str(own).strip() for own in values
         )
         born, day = (re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", own) for own in (born, day))
         return cls(uid, patient_id, re.sub(r"[\^=]+", " ", name).strip(), born, day, *rest)
@@ -67,13 +67,15 @@ class RemoteStudy:
 class Archive(Protocol):
     """Every method raises a Refusal where the archive cannot be reached, or breaks off."""
 
-    def studies(self, matching: Mapping[str, str]) -> Generator[Dataset, None, None]:
+    def studies(self, matching: Mapping[str, str]) -> Generator["Dataset", None, None]:
         """`matching` has DICOM keywords. Answers have STUDY_KEYS."""
 
-    def series(self, study_uid: str) -> list[Dataset]:
+    def series(self, study_uid: str) -> list["Dataset"]:
         """Answers have SERIES_KEYS."""
 
-    def fetch(self, study_uid: str, series_uid: str, keep: Callable[[Dataset], None], tick: Callable[[], None]) -> None:
+    def fetch(
+        self, study_uid: str, series_uid: str, keep: Callable[["Dataset"], None], tick: Callable[[], None]
+    ) -> None:
         """`keep` may be called on any thread. `tick` is called on the caller's, and may raise to stop."""
 
-    def store(self, datasets: Sequence[Dataset]) -> None: ...
+    def store(self, datasets: Sequence["Dataset"]) -> None: ...

@@ -12,7 +12,7 @@ from pydicom.multival import MultiValue
 from pydicom.uid import UID
 
 from greyzone.domain.errors import Refusal
-from greyzone.domain.scans import Acquisition, Identity
+from greyzone.domain.scans import SEGMENTATION, Acquisition, Identity
 from greyzone.domain.visits import years_between
 from greyzone.imaging.dicom.skimming import SKIMMED_BYTES, TRANSFER_SYNTAX, skim
 from greyzone.imaging.sources import SourceFile
@@ -33,7 +33,6 @@ _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS = 0x00283000, 0x0
 _FILE_TAGS = [_SOP_UID, _INSTANCE_NUMBER, _POSITION, _MODALITY_LUT, _CONTRAST_AGENTS, _SHARED_GROUPS, _FRAME_GROUPS]
 _SHARED_TAGS = (TRANSFER_SYNTAX, *_SERIES_TAGS, _MODALITY_LUT, _CONTRAST_AGENTS, _FRAME_GROUPS)
 _SKIMMED_TAGS = frozenset((*_SHARED_TAGS, *_FILE_TAGS))
-SEGMENTATION = "a segmentation, not a scan"
 _NOT_SCANS = {"SEG": SEGMENTATION, "RTDOSE": "a dose map, not a scan"}
 
 

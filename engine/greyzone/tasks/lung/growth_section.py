@@ -63,4 +63,4 @@ def _plot(chart: Chart, visits: list[Finding]) -> Plot:
         (day, volume, volume - noise, volume + noise) for day, (volume, noise) in zip(days, volumes, strict=True)
     )
     ticks = {day: study.date for day, study in zip(days, studies, strict=True)}
-    return Plot("", "mm³", points, {"": tuple(point[:2] for point in points)}, ticks)
+    return Plot("", "Volume in mm³", points, {"": tuple(point[:2] for point in points)}, ticks)
