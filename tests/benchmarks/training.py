@@ -20,13 +20,8 @@ EPOCHS = 3
 
 def retraining():
     rows = lidc_rows(DATA)
-    for count in (900, 9000):
-        # The larger cohort repeats nodules under new names, which is as much work as new ones.
-        table = [rows[k % len(rows)] for k in range(count)]
-        table = [
-            row | {"id": k, "patient": f"{row['patient']}-{k // len(rows)}", "label": row["label"] * (k % 3 == 0)}
-            for k, row in enumerate(table)
-        ]
+    for count in (900, 222, 2220):
+        table = [row | {"label": row["label"] * (k % 3 == 0)} for k, row in enumerate(rows[:count])]
         peaks = [0]
 
         def watch(_, peaks=peaks):

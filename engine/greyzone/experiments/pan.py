@@ -1,5 +1,6 @@
 """PAN against other ways to learn from positive and unlabelled cases (Yu and Li, 2023)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -70,14 +71,14 @@ def on_cohort(cohort: Cohort, settings: Settings) -> list[Comparison]:
     split, values = next(rotating_splits(cohort.folds, settings)), cases.inputs["figures"]
     standardise = Standardise(values.shape[1])
     standardise.fit(values[split.training])
-    problem = _Problem(standardise(values), np.where(cohort.labels > 0, 1, -1), split, settings.scaled(400, 4))
+    problem = _Problem(standardise(values), np.where(cohort.labels > 0, 1, -1), split, settings.scaled(240, 4))
     how = "Positive against the rest, by a two-layer network on the task's figures, split by patient."
     return [_comparison(cohort.name, cohort.title, how, problem, cohort.patients, settings)]
 
 
 def on_pictures(path: Path, settings: Settings) -> Comparison:
     pictures, classes, split = read_pictures(path)
-    steps = settings.scaled(1000 if len(pictures) > _LARGE_SET else 400, 4)
+    steps = settings.scaled(600 if len(pictures) > _LARGE_SET else 240, 4)
     problem = _Problem(pictures, np.where(classes % 2 == 0, 1, -1), split, steps)
     how = "Even classes are positive, as in the paper. A three-layer CNN, with shifts of two pixels."
     return _comparison(path.stem, path.name, how, problem, np.arange(len(pictures)), settings)
@@ -99,6 +100,8 @@ def _comparison(name: str, title: str, how: str, problem: _Problem, patients: Ar
         "of training positives left unlabelled. The PU risks are given the true prior."
     )
     measures = {"Balanced accuracy": _balanced, "Accuracy": figures.accuracy, "F1": _positive_f1, "AUC": figures.auc}
+    # The first measure is plotted, and the paper gives plain accuracy.
+    measures = {"Accuracy": figures.accuracy} | measures if name in _PAPER else measures
     paper = {
         ("", method): dict(zip(("Accuracy", "F1"), own, strict=False)) for method, own in _PAPER.get(name, {}).items()
     }
@@ -152,15 +155,14 @@ def _trial(problem: _Problem, method: str, ratio: float) -> dict[str, Answers]:
 
 
 def _network(values: Tensor) -> nn.Module:
-    layers: list[nn.Module] = [nn.Linear(values.shape[1], 64)]
+    """Without batch norm, the sigmoid losses saturate in the first steps and call every case alike."""
+    layers, width = list[nn.Module](), values.shape[1]
     if values.ndim > 2:
-        layers = []
-        for before, after in ((values.shape[1], 16), (16, 32), (32, 32)):
-            layers += [nn.Conv2d(before, after, 3, stride=2, padding=1), nn.LeakyReLU(0.2)]
-        layers += [nn.Flatten(), nn.LazyLinear(64)]
-    network = nn.Sequential(*layers, nn.LeakyReLU(0.2), nn.Linear(64, 1)).to(values.device)
-    network(values[:1])
-    return network
+        for before, after in ((width, 16), (16, 32), (32, 32)):
+            layers += [nn.Conv2d(before, after, 3, stride=2, padding=1), nn.BatchNorm2d(after), nn.LeakyReLU(0.2)]
+        layers, width = [*layers, nn.Flatten()], 32 * math.ceil(values.shape[-1] / 8) ** 2
+    head = (nn.Linear(width, 64), nn.BatchNorm1d(64), nn.LeakyReLU(0.2), nn.Linear(64, 1))
+    return nn.Sequential(*layers, *head).to(values.device)
 
 
 def _balanced(labels: Array, calls: Array, scores: Array) -> float:

@@ -70,7 +70,7 @@ def _plot(comparison: Comparison, figures: list[Figure]) -> bytes:
         methods = [figure.method for figure in own]
         panel.hlines(methods, [figure.low for figure in own], [figure.high for figure in own])
         panel.plot([figure.value for figure in own], methods, "o", label="Greyzone, with its 95% interval")
-        if comparison.paper:
+        if any(figure.paper for figure in lead):
             panel.plot([figure.paper or math.nan for figure in own], methods, "x", label="The paper")
         panel.set_title(setting, fontsize="medium", parse_math=False)
         panel.set_xlabel(f"{lead[0].measure}, %")
