@@ -43,7 +43,7 @@ Five-fold by patient, given the reference masks. Each fold is called with cut-of
 folds' out-of-fold scores. The shipped weights are trained on all folds, with cut-offs from all out-of-fold scores.
 It is the last of 17 recipes. The first 16 were compared by cross-validated log-loss on the `train` and `val` patients,
 as were two rules for the specific cut-off. Those patients are also in these folds, so the figures may be slightly
-optimistic; the `test` patients below took no part in any choice.
+optimistic.
 """
 _LIMITS = """
 - It learned radiologists' opinions, not pathology. Its output is not a probability of cancer.
