@@ -24,12 +24,12 @@ COUNT = 400
 def world():
     """Three visits to a lesion and a lesion to a patient, at two sites. The labels are those of a stricter reader."""
     folder, random = bundled_folder("lung", "call"), np.random.default_rng(0)
-    base = Fitted(load_weights(NoduleNetwork(), folder / "weights.safetensors"), read_card(folder).cutoffs)
+    base = Fitted(load_weights(NoduleNetwork("resnet"), folder / "weights.safetensors"), read_card(folder).cutoffs)
     figures = (
         base.network.standardise.mean
         + base.network.standardise.deviation * torch.tensor(random.normal(0, 1.5, (COUNT, 52))).float()
     )
-    inputs = {"figures": figures, "patch": torch.tensor(random.random((COUNT, 6, 32, 32))).float()}
+    inputs = {"figures": figures, "patch": torch.tensor(random.random((COUNT, 3, 16, 16))).float()}
     cases = [
         Case(k, k, k // 3, k // 3 % 5, "AB"[k % 2], None, True, earlier=tuple(range(k - k % 3, k)))
         for k in range(COUNT)
@@ -104,7 +104,7 @@ def test_labels_given_with_the_call_in_view_train_but_do_not_judge(world):
 
 def test_a_loss_that_is_not_a_number_is_refused(world):
     base, material, _ = world
-    broken = replace(base, cutoffs=base.cutoffs, network=NoduleNetwork().eval())
+    broken = replace(base, cutoffs=base.cutoffs, network=NoduleNetwork("resnet").eval())
     job = job_for(broken, material, dict.fromkeys(range(40), 1))
     broken.network.head.biases[0].data.fill_(float("nan"))
     with pytest.raises(Refusal, match="not a number"):

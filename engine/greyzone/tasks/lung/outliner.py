@@ -30,6 +30,7 @@ _SETTLED_ZOOM = 0.12
 _CLICK_BLUR_MM = 2.0
 _CLICK_REACH_MM = 3.0
 _INSISTED_DIAMETER_MM = 5.0
+_DOUBTFUL, _MASS_MM3, _WIDER = 0.6, 1500, 1.7
 _MIRRORS = ((), (-1,), (-2, -3), (-1, -2, -3))
 
 
@@ -107,14 +108,19 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Outline:
     if gap := volume.gap_beside(point[None]):
         raise Refusal(f"Cannot measure the nodule: {gap}. Import the complete series.")
     centre, field_mm = point, field_for(mark.diameter_mm) if mark.diameter_mm else FIRST_FIELD_MM
-    for _ in range(_MAX_ZOOMS):
+    likeliest = 0.0
+    for zoom in range(_MAX_ZOOMS):
         look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=1)
+        likeliest = max(likeliest, look.nodule_likelihood)
         indices = np.argwhere(_part_at(look.inside > _INSIDE_ABOVE, look.window, point))
         if not len(indices):
             break
         centre = look.window.to_lps((indices.min(axis=0) + indices.max(axis=0)) / 2)
         extent_mm = (np.ptp(indices, axis=0) + np.array([0, 1, 1])) * look.window.spacing_mm
         field_mm, previous_mm = field_for(extent_mm.max()), field_mm
+        if look.nodule_likelihood < _DOUBTFUL and len(indices) * look.window.voxel_mm3 > _MASS_MM3 and not zoom:
+            # A smooth mass that nearly fills the window is outlined only in part, and passes for a great vessel.
+            field_mm = max(field_mm, _WIDER * previous_mm)
         if abs(np.log(field_mm / previous_mm)) < _SETTLED_ZOOM:
             break
     look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=len(_MIRRORS))
@@ -122,7 +128,9 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Outline:
     grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
     inside = resample(look.inside, look.window, grid, outside=0)
     mask = _part_at(inside > _INSIDE_ABOVE, grid, point)
-    if not mark.insist and (look.nodule_likelihood < NODULE_LIKELIHOOD_FLOOR or not mask.any()):
+    # Close up, a smooth mass looks like a vessel; a wider look has seen the lung around it.
+    clear_mass = likeliest > _DOUBTFUL and mask.sum() * grid.voxel_mm3 > _MASS_MM3
+    if not (mark.insist or clear_mass or (look.nodule_likelihood >= NODULE_LIKELIHOOD_FLOOR and mask.any())):
         raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")
     if not mask.any():
         away_mm = distances_mm(grid, point)

@@ -46,7 +46,7 @@ def test_the_type_follows_the_solid_part(core_mm, kind):
     assert measured["solid_long_axis_mm"] == pytest.approx(core_mm, abs=0.8)
 
 
-@pytest.mark.parametrize("diameter_mm", [6, 10, 24])
+@pytest.mark.parametrize("diameter_mm", [6, 10, 13, 18, 24, 30])
 def test_one_click_gives_the_diameter_of_a_ball(diameter_mm):
     sample = outline(LUNG, balls((CENTRE, diameter_mm)), Mark((2.0, -1.0, 0.0)))
     assert (6 * LUNG.measure(sample)["volume_mm3"] / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=0.9)
