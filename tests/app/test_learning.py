@@ -43,7 +43,7 @@ def test_labels_lead_to_a_promotion_new_flags_and_a_rollback(start, data, tmp_pa
     app.qtbot.waitUntil(lambda: app.review.is_open and app.review.visits[0].volume is not None)
     app.qtbot.keyClick(app.window, "U")
     app.qtbot.waitUntil(
-        lambda: app.review.selected.label.verdict is Verdict.UNSURE and not app.review.selected.label.imported
+        lambda: any(own.verdict is Verdict.UNSURE and not own.imported for own in app.review.selected.labels)
     )
     assert app.state.models.step is not None  # That label was saved while training went on.
     app.settle()

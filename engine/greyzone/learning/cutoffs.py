@@ -18,6 +18,8 @@ _SOFTNESS = 0.12
 _NARROWEST_BAND = 0.1
 _QUANTILES = 400
 _CLEAR_GAIN = 0.02
+_CLEARLY_POSITIVE = 1.0
+"""This far over the upper threshold, three cases in four are positive, and the sensitive call must say so."""
 
 
 def fit_thresholds(scores: Array, labels: Array, weights: Array | None = None) -> tuple[float, float]:
@@ -54,13 +56,15 @@ def adapt_cutoffs(old: Cutoffs, thresholds: tuple[float, float], scores: Array) 
     """Cut-offs for new thresholds, by the F that their probabilities predict over these cases, labelled or not.
 
     A few hundred labels fix two thresholds well, but not the peak of F. The old calls stay unless new ones promise
-    a clear gain, and the negative call never comes closer to its threshold than it was.
+    a clear gain or clear positives would stay unsure. A moved negative cut-off comes no closer to its threshold.
     """
     lower, upper = thresholds[0], max(thresholds[1], thresholds[0] + _NARROWEST_BAND)
     kept = replace(old, lower_threshold=lower, upper_threshold=upper)
     scores = np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     expected = np.array([list(kept.probabilities(score).values()) for score in scores.tolist()])
     moved = _best_cutoffs(scores, expected, (lower, upper), old.negative_below + lower - old.lower_threshold)
+    if old.sensitive_above > upper + _CLEARLY_POSITIVE:
+        kept = replace(moved, negative_below=min(old.negative_below, moved.sensitive_above - _NARROWEST_BAND))
     before, after = (
         _soft_f(scores, expected, (own.negative_below, own.sensitive_above), Strategy.SENSITIVE)
         for own in (kept, moved)
