@@ -3,13 +3,14 @@
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
 _LOG_BYTES = 10**6
 
 
 def log_crash(workspace: Path, error: BaseException) -> Path:
+    from importlib.metadata import version
+
     path, lines = (
         workspace / "greyzone.log",
         [f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC, Greyzone {version('greyzone')}"],

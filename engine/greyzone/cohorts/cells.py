@@ -11,8 +11,6 @@ from datetime import date
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from charset_normalizer import from_bytes
-
 from greyzone.domain.errors import Refusal
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -58,6 +56,8 @@ def _under(names: list[str], numbered: Iterator[tuple[int, list[str]]]) -> dict[
 
 
 def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
+    from charset_normalizer import from_bytes
+
     text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
     if text is None:
         raise Refusal("it is not text in a known encoding; save it as CSV UTF-8")

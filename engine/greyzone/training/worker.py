@@ -9,8 +9,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, cast
 
-from filelock import FileLock, Timeout
-
 from greyzone.domain.errors import Refusal
 from greyzone.domain.processes import exit_with_parent
 from greyzone.domain.runs import RunReport, Step
@@ -74,6 +72,8 @@ def _work(workspace: Path, task: str, from_scratch: bool, draft: Path, parent: C
 
 @contextmanager
 def _only_retrain(workspace: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     try:
         with FileLock(workspace / "retrain.lock", timeout=0):
             yield

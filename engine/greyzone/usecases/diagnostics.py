@@ -1,12 +1,13 @@
 """What this installation runs on."""
 
 import platform
-from importlib.metadata import version
 
 LIBRARIES = ("torch", "numpy", "scipy", "pydicom", "nibabel", "imagecodecs", "PySide6-Essentials", "vtk")
 
 
 def versions() -> dict[str, str]:
+    from importlib.metadata import version
+
     return {"greyzone": version("greyzone"), "python": platform.python_version()} | {
         name: version(name) for name in LIBRARIES
     }

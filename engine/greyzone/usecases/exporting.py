@@ -13,9 +13,8 @@ from greyzone.domain.files import drafted_folder, write_atomically
 from greyzone.domain.records import Chart, Finding
 from greyzone.imaging.volume_files import write_nifti
 from greyzone.tasks.protocol import Task
-from greyzone.training.cases import charts_of
 from greyzone.usecases.desk import Desk, Progress, no_progress
-from greyzone.workspace import charts
+from greyzone.workspace import catalogue, charts
 
 TABLE_FILE = "cohort.csv"
 _SHIFT_DAYS = (365, 3650)
@@ -38,12 +37,12 @@ class Export:
 def export_cohort(
     desk: Desk, task: Task, out: Path, *, identified: bool = False, progress: Progress = no_progress
 ) -> Export:
-    patients, rows, left_out = list(charts_of(desk.database, task.name)), list[dict[str, object]](), 0
+    patients, rows, left_out = catalogue.patients_with(desk.database, task.name), list[dict[str, object]](), 0
     # The order of import would give the patients away to anyone who knows it.
     random.SystemRandom().shuffle(patients)
     sites: dict[str, str] = defaultdict(lambda: f"site-{len(sites) + 1}")
     with drafted_folder(out) as folder:
-        for done, chart in enumerate(patients):
+        for done, chart in enumerate(map(desk.chart, patients)):
             progress(done, len(patients), "the export")
             marked = [finding for finding in chart.findings if chart.study(finding.study_id).task == task.name]
             kept = list(filter(_exportable, marked))

@@ -42,11 +42,11 @@ def mark(desk: Desk, opened: OpenSeries, where: Mark, before_saving: Callable[[]
     chart = desk.chart(opened.patient_id)
     study = chart.study(opened.study_id)
     sample = analysis.outline(TASKS[study.task], opened.volume, where)
-    before_saving()
     existing = chart.finding(marked_already(desk, chart, study.id, sample))
+    reading = read_in_study(desk, chart, study, sample)
+    before_saving()
     if existing and (where.diameter_mm is None or existing.series_id != opened.series_id):
         return existing.id
-    reading = read_in_study(desk, chart, study, sample)
     with desk.act(opened.patient_id, "outline a finding") as action:
         if existing:
             action.add_outline(existing.id, reading)
