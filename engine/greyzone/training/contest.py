@@ -112,8 +112,9 @@ def _compared(name: str, labels: Array, old: Held, new: Held) -> Comparison:
 
 def _likely_positives(model: Fitted, material: Material) -> tuple[int, ...]:
     """Unlabelled findings, by PAN's rank and the model's together."""
-    likeness = likeness_to_positives(material, encoded(model.network, material.inputs)).cpu().numpy()
-    scores = scores_of(model.network, material.inputs)[~material.labelled]
+    features = encoded(model.network, material.inputs)
+    likeness = likeness_to_positives(material, features).cpu().numpy()
+    scores = scores_of(model.network, {"features": features})[~material.labelled]
     ranks = likeness.argsort().argsort() + scores.argsort().argsort()
     unlabelled = [case.finding_id for case in material.cases if case.label is None]
     return tuple(unlabelled[index] for index in np.argsort(-ranks))
