@@ -101,10 +101,13 @@ class _BasicBlock(nn.Module):
         self.change = nn.Sequential(
             *_normalised(channels, width, 3, stride), nn.ReLU(), *_normalised(width, width, 3, 1)
         )
-        self.keep = nn.Sequential(*_normalised(channels, width, 1, stride)) if stride > 1 else nn.Identity()
+        self.keep = nn.Sequential(*_normalised(channels, width, 1, 1)) if stride > 1 else nn.Identity()
+        self._stride = stride
 
     def forward(self, features: Tensor) -> Tensor:
-        return (self.keep(features) + self.change(features)).relu()
+        # A strided 1×1 convolution is the same, but its gradient overruns a buffer on few channels (oneDNN 6035).
+        kept = self.keep(features[..., :: self._stride, :: self._stride])
+        return (kept + self.change(features)).relu()
 
 
 def _normalised(channels: int, width: int, size: int, stride: int) -> list[nn.Module]:
