@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from greyzone.domain.errors import Refusal
-from greyzone.experiments import figures, lesions, synthetic_nodules
+from greyzone.experiments import figures, lesions, synthetic_nodules, trivial
 from greyzone.experiments.branches import Branch, Distillation
 from greyzone.experiments.cohort import Cohort, Split, fingerprint, labelled, patient_folds, rotating_splits
 from greyzone.experiments.design import Answers, Comparison, Measure, Settings, Trial
@@ -52,7 +52,8 @@ def _comparison(name: str, title: str, scans: Scans, settings: Settings, folds_t
     folds = patient_folds(scans.patients[latest], scans.labels[latest] + scans.classes * complete)
     splits = list(rotating_splits(folds, settings))[:folds_tested]
     recipe = Recipe(settings.scaled(100 if settings.paper_backbone else 12), batch_size=32)
-    trials = [
+    trials = [Trial(f"{trivial.NAME}, {split.name}", 0, partial(_majority, scans, split)) for split in splits]
+    trials += [
         Trial(split.name, seed, _Run(scans, split, recipe, settings.paper_backbone).answers)
         for split in splits
         for seed in range(settings.seeds)
@@ -70,6 +71,11 @@ def _comparison(name: str, title: str, scans: Scans, settings: Settings, folds_t
     }
     known = fingerprint(labelled({"patches": scans.patches}, scans.labels), scans.visits, folds)
     return Comparison(name, title, protocol, scans.labels, scans.patients, known, trials, measures, _UNGUIDED)
+
+
+def _majority(scans: Scans, split: Split) -> dict[str, Answers]:
+    training, tested = scans.visits[split.training], scans.visits[split.test, 1:]
+    return {trivial.MAJORITY: trivial.majority(scans.labels[training[training >= 0]], tested[tested >= 0])}
 
 
 @dataclass(frozen=True)

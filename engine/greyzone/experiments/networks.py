@@ -1,7 +1,7 @@
 """The networks of the experiments, where they are not the task's own."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -35,6 +35,8 @@ class Bench:
     recipe: Recipe
     network: str
     """In words."""
+    sizes: Mapping[str, Tensor] = field(default_factory=dict)
+    """By name, the sizes that make trivial baselines."""
 
 
 def bench_for(cohort: Cohort, settings: Settings, paper: "PaperBackbone") -> tuple[Cohort, Bench]:
@@ -43,13 +45,18 @@ def bench_for(cohort: Cohort, settings: Settings, paper: "PaperBackbone") -> tup
         side = settings.scaled(paper.side, _SMOKE_SIDE)
         cases = labelled({"cube": cubes(cohort, side)[:, None]}, cohort.labels)
         recipe = Recipe(settings.scaled(100), settings.scaled(paper.batch_size, 8), learning_rate=1e-3, weight_decay=0)
-        return cohort, Bench(cases, cohort.patients, lambda: CubeNetwork(paper.build()), recipe, paper.name)
+        return cohort, Bench(cases, cohort.patients, paper.network, recipe, paper.name, _outline_sizes(cohort))
     architecture = cohort.task.architecture_from_scratch(cohort.has_images)
     cohort, cases = cohort.callable_by(architecture)
-    build = partial(cohort.task.call_network, architecture)
-    return cohort, Bench(
-        cases, cohort.patients, build, recipe_for(cases, settings), f"Greyzone's {architecture} network"
-    )
+    build, name = partial(cohort.task.call_network, architecture), f"Greyzone's {architecture} network"
+    return cohort, Bench(cases, cohort.patients, build, recipe_for(cases, settings), name, _outline_sizes(cohort))
+
+
+def _outline_sizes(cohort: Cohort) -> dict[str, Tensor]:
+    if not cohort.has_images:
+        return {}
+    volumes_mm3 = [np.count_nonzero(sample.mask) * sample.image.geometry.voxel_mm3 for sample in cohort.samples]
+    return {"Outlined volume": torch.tensor(volumes_mm3, dtype=torch.float32)}
 
 
 def recipe_for(cases: Cases, settings: Settings) -> Recipe:
@@ -65,6 +72,9 @@ class PaperBackbone:
     build: type[DenseNet3d] | type[FiveStageCnn]
     side: int
     batch_size: int
+
+    def network(self) -> ScoreNetwork:
+        return CubeNetwork(self.build())
 
 
 def cubes(cohort: Cohort, side: int) -> Tensor:

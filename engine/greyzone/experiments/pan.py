@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from greyzone.domain.errors import Refusal
-from greyzone.experiments import figures
+from greyzone.experiments import figures, trivial
 from greyzone.experiments.cohort import Cohort, Split, fingerprint, labelled, rotating_splits
 from greyzone.experiments.design import Answers, Comparison, Settings, Trial
 from greyzone.experiments.networks import shifted
@@ -91,7 +91,7 @@ def _comparison(name: str, title: str, how: str, problem: _Problem, patients: Ar
     trials = [
         Trial(method, seed, partial(_trial, problem, method, ratio), f"{ratio:.0%} unlabelled")
         for ratio in RATIOS[: settings.scaled(len(RATIOS))]
-        for method in (*_GAMES, *_RISKS)
+        for method in (trivial.MAJORITY, *_GAMES, *_RISKS)
         for seed in range(settings.seeds)
     ]
     protocol = (
@@ -111,6 +111,8 @@ def _comparison(name: str, title: str, how: str, problem: _Problem, patients: Ar
 
 def _trial(problem: _Problem, method: str, ratio: float) -> dict[str, Answers]:
     split, labels, values = problem.split, problem.labels, problem.values.to(best_device())
+    if method == trivial.MAJORITY:
+        return {method: trivial.majority(labels[split.training], split.test)}
     positives = split.training[labels[split.training] > 0]
     if method != _SUPERVISED:
         positives = positives[torch.randperm(len(positives))[: max(2, round((1 - ratio) * len(positives)))].numpy()]

@@ -1,16 +1,17 @@
 """Stable against plain learning, leaving one site out (Yang and Zhong, 2024)."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from greyzone.cohorts.cells import read_rows
 from greyzone.domain.errors import Refusal
-from greyzone.experiments import figures
+from greyzone.experiments import figures, trivial
 from greyzone.experiments.cohort import Cohort, Split, fingerprint, labelled, site_splits
 from greyzone.experiments.design import Answers, Comparison, Measure, Settings, Trial
 from greyzone.experiments.networks import Bench, PaperBackbone, TableNetwork, bench_for
@@ -32,7 +33,10 @@ _FCP_ACCURACY = {
 }
 _METHODS = ("Plain", "Stable")
 _NOT_ANATOMY = ("sub_id", "age", "sex", "site", "avg_en", "lhsurfaceholes", "rhsurfaceholes", "surfaceholes")
-_BINARY: dict[str, Measure] = {"Accuracy": figures.accuracy, "AUC": figures.auc}
+_MEASURES: dict[type[Criterion], dict[str, Measure]] = {
+    UdmThresholds: {"F1": partial(figures.f_measure, "f1"), "AUC": figures.auc},
+    SureOnly: {"Accuracy": figures.accuracy, "AUC": figures.auc},
+}
 _SHORTCUT_AGREEMENT, _SHORTCUT_NOISE = 0.9, 0.5
 _HEAD_SIZE = (
     "etiv",
@@ -56,9 +60,7 @@ def on_cohort(cohort: Cohort, settings: Settings) -> list[Comparison]:
     sites = np.array([row.site for row in cohort.rows])
     if not all(sites) or len(set(sites)) < 2:
         raise Refusal("Leaving one site out needs a site in every row, and at least two sites.")
-    measures: dict[str, Measure] = {"F1": partial(figures.f_measure, "f1"), "AUC": figures.auc}
-    trial = partial(_trial, bench, UdmThresholds)
-    return [_comparison(cohort.name, f"{cohort.title}, by site", bench, sites, trial, measures, settings)]
+    return [_comparison(cohort.name, f"{cohort.title}, by site", bench, sites, UdmThresholds, settings)]
 
 
 def _on_fcp(data: Path, settings: Settings) -> list[Comparison]:
@@ -68,15 +70,32 @@ def _on_fcp(data: Path, settings: Settings) -> list[Comparison]:
     cases = labelled({"figures": values}, np.array([1 if row["sex"] == "M" else -1 for row in rows]))
     recipe = Recipe(settings.scaled(40, 2), batch_size=128, learning_rate=5e-3, weight_decay=0.5)
     build, sites = partial(TableNetwork, values.shape[1]), np.array([row["site"] for row in rows])
-    bench = Bench(cases, np.array([row["sub_id"] for row in rows]), build, recipe, "One hidden layer of 32 units")
-    title = "Sex from FCP thickness and volumes (the paper used grey-matter maps)"
-    real = _comparison("fcp", title, bench, sites, partial(_trial, bench, SureOnly), _BINARY, settings)
+    people, heads_mm3 = np.array([row["sub_id"] for row in rows]), torch.tensor([float(row["etiv"]) for row in rows])
+    bench = Bench(cases, people, build, recipe, "One hidden layer of 32 units", {"Head size": heads_mm3})
+    per_site = replace(
+        bench,
+        cases=replace(cases, inputs={"figures": _scaled_per_site(values, sites)}),
+        # The baseline takes a logarithm.
+        sizes={"Head size": _scaled_per_site(heads_mm3.log(), sites).exp()},
+    )
+    title = "Sex from FCP thickness and volumes (the paper used grey-matter maps), scaled"
+    as_published = _comparison("fcp-per-site", f"{title} per site", per_site, sites, SureOnly, settings)
     paper = {
         (site, method): {"Accuracy": accuracy}
         for site, accuracies in _FCP_ACCURACY.items()
         for method, accuracy in zip(_METHODS, accuracies, strict=True)
     }
-    return [replace(real, paper=paper), *_with_shortcut(rows, bench, sites, settings)]
+    isolated = _comparison("fcp", f"{title} by the training sites", bench, sites, SureOnly, settings)
+    return [replace(as_published, paper=paper), isolated, *_with_shortcut(rows, bench, sites, settings)]
+
+
+def _scaled_per_site(values: Tensor, sites: Array) -> Tensor:
+    """As in the paper. It reads the held-out site's statistics, though not its labels."""
+    scaled = torch.empty_like(values)
+    for site in np.unique(sites):
+        own = values[sites == site]
+        scaled[sites == site] = (own - own.mean(0)) / (own.std(0) + 1e-6)
+    return scaled
 
 
 def _with_shortcut(rows: list[dict[str, str]], bench: Bench, sites: Array, settings: Settings) -> Iterator[Comparison]:
@@ -94,7 +113,7 @@ def _with_shortcut(rows: list[dict[str, str]], bench: Bench, sites: Array, setti
     ):
         own = replace(bench, cases=labelled({"figures": values}, labels.numpy()), build=build, recipe=recipe)
         title = f"{what} from eight FCP volumes, with a synthetic scanner shortcut"
-        planted = _comparison(name, title, own, sites, partial(_planted_trial, own), _BINARY, settings)
+        planted = _comparison(name, title, own, sites, SureOnly, settings, _with_scanner)
         yield replace(planted, protocol=f"{planted.protocol} {how}")
 
 
@@ -103,38 +122,38 @@ def _comparison(
     title: str,
     bench: Bench,
     sites: Array,
-    trial: Callable[[str, Split], Mapping[str, Answers]],
-    measures: Mapping[str, Measure],
+    criterion: type[Criterion],
     settings: Settings,
+    planted: Callable[[Bench, Split], Bench] = lambda bench, split: bench,
 ) -> Comparison:
+    def answers(method: str, split: Split) -> dict[str, Answers]:
+        if method == trivial.NAME:
+            return trivial.baselines(bench, criterion, split)
+        recipe = replace(bench.recipe, stable_share=1.0 if method == "Stable" else None)
+        return {method: trained(replace(planted(bench, split), recipe=recipe), criterion(), split)(split.test)}
+
     labels = bench.cases.labels.numpy()
     splits = list(site_splits(sites, bench.patients, labels))
     trials = [
-        Trial(method, seed, partial(trial, method, split), split.name)
+        Trial(method, seed, partial(answers, method, split), split.name)
         for split in splits[: settings.scaled(len(splits))]
-        for method in _METHODS
+        for method in (trivial.NAME, *_METHODS)
         for seed in range(settings.seeds)
     ]
     protocol = (
         f"{len(labels):,} cases. Each site is held out in turn, and a fifth of the other sites' patients choose the "
         f"epoch. {bench.network}, for {bench.recipe.epochs} epochs."
     )
-    known = fingerprint(bench.cases, sites, bench.patients)
+    known, measures = fingerprint(bench.cases, sites, bench.patients), _MEASURES[criterion]
     return Comparison(
         name, title, protocol, labels, bench.patients, known, trials, measures, "Plain", mean_of_settings=True
     )
 
 
-def _trial(bench: Bench, criterion: Callable[[], Criterion], method: str, split: Split) -> dict[str, Answers]:
-    recipe = replace(bench.recipe, stable_share=1.0 if method == "Stable" else None)
-    return {method: trained(replace(bench, recipe=recipe), criterion(), split)(split.test)}
-
-
-def _planted_trial(bench: Bench, method: str, split: Split) -> dict[str, Answers]:
+def _with_scanner(bench: Bench, split: Split) -> Bench:
     values, labels = bench.cases.inputs["figures"], bench.cases.labels
     agreement = torch.full((len(labels),), 0.5)
     agreement[split.training] = _SHORTCUT_AGREEMENT
     scanner = labels * torch.where(torch.rand(len(labels)) < agreement, 1, -1)
     marks = scanner[:, None] + _SHORTCUT_NOISE * torch.randn(len(labels), values.shape[1])
-    cases = replace(bench.cases, inputs={"figures": torch.cat([values, marks], dim=1)})
-    return _trial(replace(bench, cases=cases), SureOnly, method, split)
+    return replace(bench, cases=replace(bench.cases, inputs={"figures": torch.cat([values, marks], dim=1)}))

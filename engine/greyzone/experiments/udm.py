@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from greyzone.domain.calls import Strategy
-from greyzone.experiments import figures
+from greyzone.experiments import figures, trivial
 from greyzone.experiments.cohort import Cohort, Split, fingerprint, patient_folds, rotating_splits
 from greyzone.experiments.design import Answers, Comparison, Measure, Settings, Trial
 from greyzone.experiments.networks import Bench, PaperBackbone, bench_for, recipe_for
@@ -79,9 +79,12 @@ def on_cohort(cohort: Cohort, settings: Settings) -> list[Comparison]:
 
 
 def _comparison(name: str, title: str, bench: Bench, folds: Array, settings: Settings) -> Comparison:
+    heads = ["UDM"] if settings.quick and settings.paper_backbone else _HEADS
+    runs = {trivial.NAME: partial(trivial.baselines, bench, UdmThresholds)}
+    runs |= {head: partial(_trial, bench, head) for head in heads}
     trials = [
-        Trial(f"{head}, {split.name}", seed, partial(_trial, bench, head, split))
-        for head in (["UDM"] if settings.quick and settings.paper_backbone else _HEADS)
+        Trial(f"{name}, {split.name}", seed, partial(run, split))
+        for name, run in runs.items()
         for split in rotating_splits(folds, settings)
         for seed in range(settings.seeds)
     ]

@@ -19,7 +19,7 @@ METHODS = {
     "udm": {"CE", "MSE", "Poisson", "NSB", "Binary", "UDM", "UDM+CS", "UDM+CS+c-a", "UDM+CS+c-c", "UDM, c-a offsets"},
     "pan": {"KL-PAN", "JS-PAN", "uPU", "nnPU", "nnPUSB", "A-GAN", "Unlabelled as negative", "Full supervision"},
     "mkd": {"One branch", "Two branches", "Three branches", "Three branches and unpaired scans, L1"},
-    "stable": {"Plain", "Stable"},
+    "stable": {"Plain", "Stable", "Head size alone", "Outlined volume alone"},
 }
 
 
@@ -29,6 +29,7 @@ def test_a_quick_run_writes_tables_and_plots_and_resumes(run, data, tmp_path, na
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
     assert code == 0
     assert METHODS[name] <= {row["method"] for row in rows}
+    assert {row["comparison"] for row in rows if row["method"] == "Majority class"} == {r["comparison"] for r in rows}
     assert any(row["paper"] for row in rows)
     assert all((tmp_path / f"{row['comparison']}.png").read_bytes().startswith(b"\x89PNG") for row in rows)
     assert "figures mean nothing" in (tmp_path / "results.md").read_text()
@@ -124,4 +125,4 @@ def test_the_papers_3d_backbones_train_a_step(backbone):
 def test_the_papers_resnet_trains_through_every_branch():
     scans = synthetic_nodules.generate(10, 5)
     comparison = mkd._comparison("", "", scans, Settings(1, quick=True, paper_backbone=True))
-    assert all(np.isfinite(own.scores).all() for own in comparison.trials[0].run().values())
+    assert all(np.isfinite(own.scores).all() for own in comparison.trials[-1].run().values())
