@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from greyzone.cohorts.folds import FOLDS, patient_folds
 from greyzone.cohorts.table import Row
 from greyzone.domain.calls import Call
 from greyzone.domain.errors import NoCall, Refusal
@@ -21,7 +22,6 @@ from greyzone.tasks.sample import Sample
 from greyzone.training.bundled import lidc
 from greyzone.training.fitting import Cases, stacked
 
-FOLDS = 5
 FEWEST_PATIENTS = 15
 _QUICK_CASES, _SMOKE_CASES = 150, 30
 
@@ -83,15 +83,6 @@ def case_limit(settings: Settings) -> int | None:
 
 def labelled(inputs: Inputs, labels: Array) -> Cases:
     return Cases(inputs, torch.tensor(labels), torch.ones(len(labels)))
-
-
-def patient_folds(patients: Array, labels: Array) -> Array:
-    """Patients are dealt out in order of their highest label, so that every fold has each class."""
-    names, owners = np.unique(patients, return_inverse=True)
-    highest, folds = np.full(len(names), labels.min()), np.empty(len(names), int)
-    np.maximum.at(highest, owners, labels)
-    folds[np.lexsort((np.random.default_rng(0).random(len(names)), highest))] = np.arange(len(names)) % FOLDS
-    return folds[owners]
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from greyzone.cohorts.folds import patient_folds
 from greyzone.domain.errors import Refusal
 from greyzone.experiments import figures, lesions, synthetic_nodules, trivial
 from greyzone.experiments.branches import Branch, Distillation
-from greyzone.experiments.cohort import Cohort, Split, fingerprint, labelled, patient_folds, rotating_splits
+from greyzone.experiments.cohort import Cohort, Split, fingerprint, labelled, rotating_splits
 from greyzone.experiments.design import Answers, Comparison, Measure, Settings, Trial
 from greyzone.experiments.lesions import VISITS, Scans
 from greyzone.experiments.selection import BestState

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from greyzone.cohorts.folds import patient_folds
 from greyzone.domain.errors import Refusal
-from greyzone.experiments.cohort import Split, patient_folds, rotating_splits
+from greyzone.experiments.cohort import Split, rotating_splits
 from greyzone.experiments.design import Settings
 from greyzone.imaging.geometry import Array
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from greyzone.cohorts.folds import patient_folds
 from greyzone.domain.calls import Strategy
 from greyzone.experiments import figures, trivial
-from greyzone.experiments.cohort import Cohort, Split, fingerprint, patient_folds, rotating_splits
+from greyzone.experiments.cohort import Cohort, Split, fingerprint, rotating_splits
 from greyzone.experiments.design import Answers, Comparison, Measure, Settings, Trial
 from greyzone.experiments.networks import Bench, PaperBackbone, bench_for, recipe_for
 from greyzone.experiments.selection import trained

@@ -115,6 +115,7 @@ def _likely_positives(model: Fitted, material: Material) -> tuple[int, ...]:
     features = encoded(model.network, material.inputs)
     likeness = likeness_to_positives(material, features).cpu().numpy()
     scores = scores_of(model.network, {"features": features})[~material.labelled]
-    ranks = likeness.argsort().argsort() + scores.argsort().argsort()
+    # PAN's output saturates, so ties must share a rank rather than take the order of import.
+    ranks = sum(np.searchsorted(np.sort(own), own) for own in (likeness, scores))
     unlabelled = [case.finding_id for case in material.cases if case.label is None]
     return tuple(unlabelled[index] for index in np.argsort(-ranks))

@@ -1,26 +1,30 @@
 """Cross-validated figures for a model card."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from greyzone.domain.calls import Call, Strategy
+from greyzone.domain.calls import Call, Cutoffs, Strategy
 from greyzone.imaging.geometry import Array
 from greyzone.learning import metrics
 from greyzone.learning.cutoffs import fit_cutoffs
 from greyzone.training.gate import Held
 
 
-def cross_validated(scores: Array, labels: Array, folds: Array, *, miss_rate: float | None) -> dict[str, Any]:
-    """Pools the folds, each called with cut-offs that were fitted on the other folds' out-of-fold scores."""
+def held_out_cutoffs(scores: Array, labels: Array, folds: Array, *, miss_rate: float | None) -> list[Cutoffs]:
+    """For each case, the cut-offs that were fitted on the other folds' out-of-fold scores."""
     fitted = {
         fold: fit_cutoffs(scores[folds != fold], labels[folds != fold], miss_rate=miss_rate) for fold in set(folds)
     }
-    plain = np.array(
-        [np.digitize(score, fitted[fold].thresholds) - 1 for score, fold in zip(scores, folds, strict=True)]
-    )
+    return [fitted[fold] for fold in folds]
+
+
+def cross_validated(scores: Array, labels: Array, cutoffs: Sequence[Cutoffs]) -> dict[str, Any]:
+    """Pools the cases, each called with its own cut-offs."""
+    plain = np.array([np.digitize(score, own.thresholds) - 1 for score, own in zip(scores, cutoffs, strict=True)])
     at_thresholds = metrics.f_measure(metrics.confusion(labels, plain), "f1")
-    return summary_of(Held.of(scores, [fitted[fold] for fold in folds]), labels) | {"f1_at_thresholds": at_thresholds}
+    return summary_of(Held.of(scores, cutoffs), labels) | {"f1_at_thresholds": at_thresholds}
 
 
 def summary_of(held: Held, labels: Array) -> dict[str, Any]:

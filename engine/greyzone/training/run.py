@@ -70,10 +70,9 @@ def prepare(workspace: Path, task: Task, from_scratch: bool, tell: Callable[[Ste
     features = encoded(base.network.to(best_device()), for_base.inputs).cpu() if for_base.cases else torch.empty(0)
     for_base = Material(for_base.cases, {"features": features})
     base_scores = _by_finding(for_base, scores_of(base.network, for_base.inputs).tolist() if for_base.cases else [])
-    for_active = read[active_card.architecture].where(lambda case: case.finding_id in base_scores)
-    if _same_encoder(base.network.cpu(), _load(task, active_folder, active_card.cutoffs).network):
-        for_active = for_base
-    active = _active_answers(task, active_folder, for_active)
+    active, for_active = _load(task, active_folder, active_card.cutoffs), for_base
+    if not _same_encoder(base.network.cpu(), active.network):
+        for_active = read[active_card.architecture].where(lambda case: case.finding_id in base_scores)
     return Job(
         task,
         base_card,
@@ -82,7 +81,7 @@ def prepare(workspace: Path, task: Task, from_scratch: bool, tell: Callable[[Ste
         from_scratch,
         base,
         read[architecture],
-        Incumbent(base_scores, active),
+        Incumbent(base_scores, _active_answers(task, active_folder, active, for_active)),
         features,
     )
 
@@ -120,7 +119,7 @@ def _by_finding(material: Material, values: list[float]) -> dict[int, float]:
     return {case.finding_id: value for case, value in zip(material.cases, values, strict=True)}
 
 
-def _active_answers(task: Task, folder: Path, material: Material) -> dict[int, tuple[float, Cutoffs]]:
+def _active_answers(task: Task, folder: Path, active: Fitted, material: Material) -> dict[int, tuple[float, Cutoffs]]:
     """Where the active model trained on a patient, the answer is that of its twin that did not."""
     stored = (
         json.loads((folder / _FOLDS_FILE).read_text())
@@ -131,7 +130,7 @@ def _active_answers(task: Task, folder: Path, material: Material) -> dict[int, t
         fold: _load(task, folder, Cutoffs(**own), f"fold-{fold}.safetensors")
         for fold, own in enumerate(stored["cutoffs"])
     }
-    models[FOLDS] = _load(task, folder, read_card(folder).cutoffs)
+    models[FOLDS] = active
     cases = [replace(case, fold=stored["patients"].get(str(case.patient_id), FOLDS)) for case in material.cases]
     scores = held_out(models, Material(cases, material.inputs)).scores.tolist()
     return {case.finding_id: (score, models[case.fold].cutoffs) for case, score in zip(cases, scores, strict=True)}

@@ -34,6 +34,9 @@ class _Case:
     sample: Sample | None = None
     problem: str = ""
 
+    def skipped(self, table: Path) -> Skipped:
+        return Skipped(str(self.row.image or table), f"{_named(self.row)}: {self.problem or _UNMARKED}")
+
 
 def _cases(rows: Sequence[Row], task: Task, progress: Progress) -> Iterator[_Case]:
     open_scan = lru_cache(maxsize=1)(lambda image: analysis.open_scan(image, task))
@@ -57,7 +60,7 @@ def labelled_samples(
             rows.append(case.row)
             samples.append(case.sample)
         else:
-            skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {case.problem or _UNMARKED}"))
+            skipped.append(case.skipped(table))
     return rows, samples
 
 
@@ -92,7 +95,7 @@ def import_cohort(desk: Desk, table: Path, task: Task, report: ImportReport, pro
     model = analysis.active_model(desk.folder, task)
     for case in _cases(rows, task, progress):
         if case.problem:
-            report.set_aside(str(case.row.image or table), f"{_named(case.row)}: {case.problem}")
+            report.skipped.append(case.skipped(table))
             continue
         reading = analysis.read_sample(model, task, case.sample) if case.sample else None
         with desk.database.transaction():
@@ -184,7 +187,7 @@ def predict_cohort(
                 raise Refusal(case.problem or _UNMARKED)
             score = model.value(model.inputs(case.sample))
         except Refusal as error:
-            prediction.skipped.append(Skipped(str(case.row.image or table), f"{_named(case.row)}: {error}"))
+            prediction.skipped.append(replace(case, problem=str(error)).skipped(table))
             lines.append([case.row.id, *[""] * 5, str(error)])
             continue
         call = cutoffs.call(score, strategy).word

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from greyzone.cohorts.folds import patient_folds
 from greyzone.experiments import figures, mkd, synthetic_nodules
-from greyzone.experiments.cohort import labelled, patient_folds, rotating_splits, site_splits
+from greyzone.experiments.cohort import labelled, rotating_splits, site_splits
 from greyzone.experiments.design import Answers, Comparison, Settings, Trial
 from greyzone.experiments.networks import CubeNetwork
 from greyzone.experiments.running import run_all

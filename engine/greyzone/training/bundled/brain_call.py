@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from greyzone.cohorts.folds import patient_folds
 from greyzone.learning.cutoffs import fit_cutoffs
 from greyzone.learning.scoring import ScoreNetwork
 from greyzone.models.cards import WEIGHTS_FILE, CallCard, write_card
@@ -14,12 +15,11 @@ from greyzone.tasks.brain.call_networks import VolumeNetwork
 from greyzone.tasks.brain.measures import CALL_AGES_YEARS, volume_inputs
 from greyzone.training.bundled import oasis
 from greyzone.training.bundled.publishing import strategy_table, table, write_model_card
-from greyzone.training.evaluation import cross_validated
+from greyzone.training.evaluation import cross_validated, held_out_cutoffs
 from greyzone.training.fitting import Cases, Recipe, fit_udm, out_of_fold_scores, stacked
 
 RECIPE = Recipe(epochs=300, batch_size=1000, learning_rate=0.1, weight_decay=0.05)
 MISS_RATE = 0.08
-_FOLDS = 5
 _ABOUT = """
 A linear Unsure Data Model on hippocampal volume as a share of intracranial volume, age and sex, with volumes on the
 FreeSurfer scale. Negative is a clinical dementia rating of 0, unsure 0.5, and positive 1 or more.
@@ -58,14 +58,17 @@ def train(data: Path, folder: Path) -> None:
 
 def publish(data: Path, folder: Path) -> None:
     cases = cases_of(data)
-    labels, folds = cases.labels.numpy(), np.empty(len(cases), int)
-    folds[np.lexsort((np.random.default_rng(0).random(len(cases)), labels))] = np.arange(len(cases)) % _FOLDS
+    labels = cases.labels.numpy()
+    folds = patient_folds(np.arange(len(cases)), labels)
     age_and_sex = replace(cases, inputs={"figures": cases.inputs["figures"] * torch.tensor([0, 1, 1])})
     scores = {
         "This model": out_of_fold_scores(_fit, cases, folds),
         "Age and sex alone": out_of_fold_scores(_fit, age_and_sex, folds),
     }
-    measured = {name: cross_validated(values, labels, folds, miss_rate=MISS_RATE) for name, values in scores.items()}
+    measured = {
+        name: cross_validated(values, labels, held_out_cutoffs(values, labels, folds, miss_rate=MISS_RATE))
+        for name, values in scores.items()
+    }
     cutoffs = fit_cutoffs(scores["This model"], labels, miss_rate=MISS_RATE)
     people = f"{len(cases)} people of OASIS-1, by FreeSurfer volumes"
     card = write_card(CallCard("brain", "volumes", cutoffs, measured["This model"], people), folder)

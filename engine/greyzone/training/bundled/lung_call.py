@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from greyzone.domain.calls import Cutoffs
 from greyzone.imaging.geometry import Array
 from greyzone.learning.backbones import ImageNetResNet
 from greyzone.learning.cutoffs import fit_cutoffs
@@ -19,9 +20,8 @@ from greyzone.tasks.lung.features import call_inputs
 from greyzone.tasks.sample import Sample
 from greyzone.training.bundled import lidc, lung_trials
 from greyzone.training.bundled.publishing import percent, strategy_table, write_model_card
-from greyzone.training.evaluation import cross_validated, summary_of
+from greyzone.training.evaluation import cross_validated, held_out_cutoffs
 from greyzone.training.fitting import Cases, Recipe, fit_udm, out_of_fold_scores, stacked
-from greyzone.training.gate import Held
 
 ARCHITECTURE = "resnet"
 RECIPE = Recipe(epochs=22, learning_rate=2e-3, weight_decay=0.5, extra_weights=(3.0, *[0.5] * len(RATED_ATTRIBUTES)))
@@ -91,11 +91,12 @@ def publish(data: Path, folder: Path) -> None:
         return networks[-1]
 
     scores, labels = out_of_fold_scores(fit_and_keep, cases, folds), cases.labels.numpy()
-    measured = cross_validated(scores, labels, folds, miss_rate=MISS_RATE)
+    held_out = held_out_cutoffs(scores, labels, folds, miss_rate=MISS_RATE)
+    measured = cross_validated(scores, labels, held_out)
     cutoffs = fit_cutoffs(scores, labels, miss_rate=MISS_RATE)
     card = write_card(CallCard("lung", ARCHITECTURE, cutoffs, measured, f"{len(cases):,} LIDC-IDRI nodules"), folder)
-    log_area = cases.inputs["figures"][:, 1].numpy().astype(float)
-    by_size = cross_validated(2 * log_area, labels, folds, miss_rate=MISS_RATE)
+    size = 2 * cases.inputs["figures"][:, 1].numpy().astype(float)
+    by_size = cross_validated(size, labels, held_out_cutoffs(size, labels, folds, miss_rate=MISS_RATE))
     summary = (
         f"On {card.measured_on} of {len({nodule.row.patient for nodule in nodules})} patients, AUC for benign against "
         f"malignant is {measured['auc']:.3f} (size alone: {by_size['auc']:.3f}), and the calibration error is "
@@ -106,23 +107,24 @@ def publish(data: Path, folder: Path) -> None:
         "What it is": _ABOUT,
         "Data, credit and terms": _DATA + "\n" + lidc.CREDIT,
         "Measured": f"{_METHOD}\n{summary}\n\n{results}",
-        "From one click": _from_clicks(data, nodules, networks, scores, labels, folds),
+        "From one click": _from_clicks(data, nodules, [networks[fold] for fold in folds], scores, held_out),
         "Limits": _LIMITS,
     }
     write_model_card(folder, f"Lung call, version {card.version}", sections)
 
 
 def _from_clicks(
-    data: Path, nodules: list[lidc.Nodule], networks: list[ScoreNetwork], scores: Array, labels: Array, folds: Array
+    data: Path, nodules: list[lidc.Nodule], networks: list[ScoreNetwork], scores: Array, cutoffs: list[Cutoffs]
 ) -> str:
+    """Each nodule comes with the network, score and cut-offs that left out its fold."""
     tested = np.flatnonzero([nodule.row.split == "test" for nodule in nodules])
     outlining = load_weights(outliner.build_network(), bundled_folder("lung", "outline") / WEIGHTS_FILE)
     trials = lung_trials.crop_trials([nodules[k] for k in tested], lidc.read_chests(data), outlining, drag=False)
     inputs = (stacked([call_inputs(Sample.cut(volume, trial.outline), ARCHITECTURE)]) for volume, trial in trials)
-    clicked = np.concatenate([scores_of(networks[fold], own) for fold, own in zip(folds[tested], inputs, strict=True)])
-    cutoffs = [fit_cutoffs(scores[folds != k], labels[folds != k], miss_rate=MISS_RATE) for k in range(len(networks))]
+    clicked = np.concatenate([scores_of(networks[k], own) for k, own in zip(tested, inputs, strict=True)])
+    labels = np.array([nodules[k].row.label for k in tested])
     measured = {
-        name: summary_of(Held.of(own, [cutoffs[fold] for fold in folds[tested]]), labels[tested])
+        name: cross_validated(own, labels, [cutoffs[k] for k in tested])
         for name, own in (("Reference masks", scores[tested]), ("One-click outlines", clicked))
     }
     aucs = " and ".join(f"{own['auc']:.3f}" for own in measured.values())
