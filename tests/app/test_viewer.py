@@ -68,6 +68,19 @@ def test_the_mouse_windows_pans_and_zooms_and_space_resets(app):
     )
 
 
+def test_without_smoothing_a_voxel_is_one_shade(app):
+    def shades():
+        pane, grid = app.pane(), app.review.visits[0].volume.geometry
+        index = grid.nearest_index((-12 + 4, 10, 0))  # On the rim of a ball
+        points = (app.pixel(pane, grid.to_lps(index + np.array([0, 0, step]))) for step in (-0.3, 0, 0.3))
+        return {pane.grab().toImage().pixelColor(point).red() for point in points}
+
+    app.press("H")
+    assert len(shades()) == 3
+    app.press("G")
+    assert len(shades()) == 1
+
+
 def test_the_image_number_is_shown_in_the_plane_that_was_acquired(start, tmp_path):
     app = start()
     app.add(

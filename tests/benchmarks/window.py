@@ -31,7 +31,7 @@ def _frame_s(step, frames=120):
             step()
             QApplication.processEvents()
 
-    return seconds(draw, 3) / frames
+    return seconds(draw, 7) / frames
 
 
 def review():
@@ -44,17 +44,15 @@ def review():
         state.open(state.worklist.rows[0])
         _settle(window)
         visit, steps = state.review.visits[0], cycle([1] * 60 + [-1] * 60)
-        ours_s = _frame_s(lambda: state.viewport.scroll(visit, 0, next(steps)))
         peer, places = pyqtgraph.ImageView(), cycle(range(90, 210))
         peer.resize(window.review.panes.size())
         peer.setImage(visit.volume.voxels, levels=(-1350, 150))
         peer.show()
-        yield against(
-            "Draw a slice, with its captions",
-            ours_s,
-            "pyqtgraph's ImageView",
-            _frame_s(lambda: peer.setCurrentIndex(next(places))),
-        )
+        for smooth, how in ((False, "unsmoothed, as the peer does"), (True, "smoothed, the default")):
+            state.viewport.set(smooth=smooth)
+            ours_s = _frame_s(lambda: state.viewport.scroll(visit, 0, next(steps)))
+            peer_s = _frame_s(lambda: peer.setCurrentIndex(next(places)))
+            yield against(f"Draw a slice with its captions, {how}", ours_s, "pyqtgraph's ImageView", peer_s)
         peer.close()
 
         def click():

@@ -133,6 +133,7 @@ def commands(
     yield toggle("three_d", "3D view", "V", "3D")
     yield toggle("slab", "Thick-slab MIP", "M", "MIP")
     yield toggle("show_outlines", "Outlines and crosshair", "H", "")
+    yield toggle("smooth", "Smooth the voxels", "G", "")
     yield toggle("linked", "Link the visits", "L", "Link", comparing)
     yield Command(
         "anchor", "View", "Align the visits at their crosshairs", "Ctrl+L", state.align_at_crosshairs, comparing

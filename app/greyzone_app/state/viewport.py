@@ -36,7 +36,7 @@ class Viewport(QObject):
         self._review = review
         self.tool = Tool.OUTLINE
         self.brush_mm = 2.0
-        self.linked = self.show_outlines = True
+        self.linked = self.show_outlines = self.smooth = True
         self.three_planes = self.three_d = self.slab = False
         self.axis = 0
         """The plane of the one-plane layout."""

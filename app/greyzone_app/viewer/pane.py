@@ -58,7 +58,7 @@ class SlicePane(QWidget):
 
     def draw_slice(self, painter: QPainter, view: Projection, volume: Volume) -> None:
         values = slice_values(volume, self.axis, view.index, SLAB_MM * self._viewport.slab)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self._viewport.smooth)
         painter.setTransform(view.to_screen)
         painter.drawImage(0, 0, grey_picture(values, self._viewport.window_of(self.visit), inverted=volume.inverted))
         painter.resetTransform()
