@@ -78,7 +78,7 @@ def on_cohort(cohort: Cohort, settings: Settings) -> list[Comparison]:
 
 def on_pictures(path: Path, settings: Settings) -> Comparison:
     pictures, classes, split = read_pictures(path)
-    steps = settings.scaled(600 if len(pictures) > _LARGE_SET else 240, 4)
+    steps = settings.scaled(2400 if len(pictures) > _LARGE_SET else 240, 4)
     problem = _Problem(pictures, np.where(classes % 2 == 0, 1, -1), split, steps)
     how = "Even classes are positive, as in the paper. A three-layer CNN, with shifts of two pixels."
     return _comparison(path.stem, path.name, how, problem, np.arange(len(pictures)), settings)

@@ -71,22 +71,28 @@ class Pan:
         on_step: Callable[[int], None] = lambda step: None,
     ) -> None:
         """Each network gives one logit for each case."""
-        first, second = (adam(network.train(), learning_rate) for network in (discriminator, classifier))
+        first, second = (Descent(network, learning_rate, steps) for network in (discriminator, classifier))
         for step in range(1, steps + 1):
             positives, unlabelled = draw()
             verdicts = classifier(unlabelled).flatten()
             on_positives, on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten().chunk(2)
-            first.zero_grad()
-            self.discriminator_loss(on_positives, on_unlabelled, verdicts).backward()
-            first.step()
+            first.step(self.discriminator_loss(on_positives, on_unlabelled, verdicts))
             with torch.no_grad():
                 on_unlabelled = discriminator(torch.cat([positives, unlabelled])).flatten()[len(positives) :]
-            second.zero_grad()
-            self.classifier_loss(on_unlabelled, verdicts).backward()
-            second.step()
+            second.step(self.classifier_loss(on_unlabelled, verdicts))
             on_step(step)
         classifier.eval()
 
 
-def adam(network: nn.Module, learning_rate: float) -> torch.optim.Adam:
-    return torch.optim.Adam(network.parameters(), learning_rate, betas=(0.5, 0.999), fused=True)
+class Descent:
+    """Adam at a rate that falls to zero, which lets two networks that chase each other settle."""
+
+    def __init__(self, network: nn.Module, learning_rate: float, steps: int) -> None:
+        self._optimiser = torch.optim.Adam(network.train().parameters(), learning_rate, (0.5, 0.999), fused=True)
+        self._schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self._optimiser, steps)
+
+    def step(self, loss: Tensor) -> None:
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
+        self._schedule.step()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, softplus
 
-from greyzone.learning.pan import Draw, Pan, adam
+from greyzone.learning.pan import Descent, Draw, Pan
 
 Risk = Callable[[Tensor, Tensor], Tensor]
 """A loss on the logits of positives and of unlabelled cases."""
@@ -43,11 +43,9 @@ class BinaryRisk:
 def minimise(
     risk: Risk, network: nn.Module, draw: Draw, *, steps: int, learning_rate: float, on_step: Callable[[int], None]
 ) -> None:
-    optimiser = adam(network.train(), learning_rate)
+    descent = Descent(network, learning_rate, steps)
     for step in range(1, steps + 1):
-        optimiser.zero_grad()
-        risk(*network(torch.cat(draw())).flatten().chunk(2)).backward()
-        optimiser.step()
+        descent.step(risk(*network(torch.cat(draw())).flatten().chunk(2)))
         on_step(step)
     network.eval()
 
