@@ -121,6 +121,20 @@ def test_two_images_at_each_position_are_two_stacks(tmp_path, tag):
     np.testing.assert_array_equal([volume.voxels for volume in volumes], [noise(seed=1), noise(seed=2)])
 
 
+@pytest.mark.parametrize(("modality", "sizes"), [("CT", [12, 12]), ("MR", [24])])
+def test_interleaved_acquisitions_are_two_breath_holds_on_ct_and_one_image_on_mri(tmp_path, modality, sizes):
+    for repeat in (1, 2):
+        positions = [(0, 0, 2 * index + repeat) for index in range(12)]
+        tags = {"Modality": modality, "AcquisitionNumber": repeat}
+        write_series(tmp_path, noise((12, 4, 4), seed=repeat), positions, prefix=f"{repeat}-", **tags)
+    assert [len(volume.voxels) for volume in stacks_in(tmp_path)[0]] == sizes
+
+
+def test_consecutive_acquisitions_are_one_stack(tmp_path):
+    write_series(tmp_path, voxels := noise((12, 4, 4)), each=lambda index: {"AcquisitionNumber": index // 2})
+    np.testing.assert_array_equal(load_volume(tmp_path).voxels, voxels)
+
+
 def test_a_localizer_inside_a_series_is_kept_apart(tmp_path):
     write_series(tmp_path, noise())
     save(image(noise()[0], (0, 0, 0), 9, ImageOrientationPatient=[1, 0, 0, 0, 0, -1]), tmp_path / "scout")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from greyzone.imaging.geometry import Array
 
 SAME_POSITION_MM = 0.01
 COSINE_TOLERANCE = 2e-3
+_CHANGES_AT_A_SEAM = 4
+"""Consecutive slabs of one pass may overlap by a slice or two."""
 
 
 def normal_of(layout: Layout) -> Array | None:
@@ -78,7 +81,7 @@ def _one_to_a_position(frames: list[Frame]) -> Iterator[list[Frame]]:
         return
     places = _places(along_mm)
     if len(set(places)) == len(frames):
-        yield [frames[index] for index in np.argsort(places)]
+        yield from _passes_apart([frames[index] for index in np.argsort(places)])
         return
     for part in range(len(frames[0].layout.repeat)):
         values = [frame.layout.repeat[part] for frame in frames]
@@ -95,6 +98,14 @@ def _one_to_a_position(frames: list[Frame]) -> Iterator[list[Frame]]:
         seen[place] += 1
     for placed in passes.values():
         yield [frame for _, frame in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _passes_apart(ordered: list[Frame]) -> list[list[Frame]]:
+    """Two CT passes at offset positions are two breath-holds. MRI interleaves the acquisitions of one image."""
+    acquisitions = _grouped(ordered, lambda frame: frame.layout.repeat[-1])
+    changes = sum(first.layout.repeat[-1] != second.layout.repeat[-1] for first, second in pairwise(ordered))
+    interleaved = changes > _CHANGES_AT_A_SEAM * len(acquisitions)
+    return acquisitions if interleaved and ordered[0].layout.acquisition.modality == "CT" else [ordered]
 
 
 def _places(along_mm: Array) -> list[int]:
