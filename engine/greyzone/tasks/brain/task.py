@@ -34,8 +34,11 @@ _LONGEST_T1_ECHO_MS = 40
 _OTHER_SEQUENCES = re.compile(
     r"flair|dark.?fluid|(?<![a-z0-9])(t2w?|pd|dwi|dti|adc|swi|tof|bold|asl|stir)(?![a-z0-9])", re.I
 )
-_ENHANCED = re.compile(r"\+ ?c(?![a-z])|(?<![a-z])(post|gado?|gd|ce|km)(?![a-z])", re.I)
-_UNENHANCED = re.compile(r"(?<![a-z])(pre|nativ|non|without|w/?o)", re.I)
+_AGENT = "(contrast|gado?|gd|ce|km)"
+_ENHANCED = re.compile(rf"(\+ ?c|(?<![a-z])(t1c|post{_AGENT}?|{_AGENT}))(?![a-z])", re.I)
+_UNENHANCED = re.compile(
+    rf"(?<![a-z])((no|non|pre|without|w/?o)[ _-]*{_AGENT}|pre|native?|without|w/?o)(?![a-z])", re.I
+)
 
 
 class BrainTask:
@@ -70,7 +73,8 @@ class BrainTask:
         if _OTHER_SEQUENCES.search(how.description) or (how.echo_ms or 0) > _LONGEST_T1_ECHO_MS:
             raise CannotAssess("this series is not a 3D T1. Only an unenhanced T1 is measured.")
         # Some scanners copy the contrast agent onto every series of a study, so the description comes first.
-        if (how.contrast or _ENHANCED.search(how.description)) and not _UNENHANCED.search(how.description):
+        rest, denials = _UNENHANCED.subn(" ", how.description)
+        if _ENHANCED.search(rest) or (how.contrast and not denials):
             raise CannotAssess("this series is contrast-enhanced. Only an unenhanced T1 is measured.")
         if not volume.sides_known:
             raise CannotAssess("the file does not state its orientation, so left cannot be told from right.")

@@ -114,6 +114,19 @@ def test_the_wrong_kind_of_scan_cannot_be_assessed(kind):
         outline(BRAIN, make(), None)
 
 
+@pytest.mark.parametrize(
+    "name", ["T1 POST W/WO", "t1_mpr_KM_nonsel", "MPRAGE PostContrast", "3D T1C", "BRAVO+C non FS"]
+)
+def test_a_description_of_contrast_is_refused(name):
+    with pytest.raises(CannotAssess, match="enhanced"):
+        BRAIN.check(replace(template(), acquisition=Acquisition("MR", name)))
+
+
+@pytest.mark.parametrize("name", ["MPRAGE pre", "T1 pre-gad", "T1 non-CE", "t1_mpr_nativ", "T1 W/O CONTRAST", "PREGAD"])
+def test_a_description_that_denies_contrast_outranks_the_tag(name):
+    assert BRAIN.check(replace(template(), acquisition=Acquisition("MR", name, contrast=True))) == ()
+
+
 def test_an_mri_cannot_be_assessed_as_lung():
     with pytest.raises(CannotAssess, match="not a chest CT"):
         TASKS["lung"].check(template())
