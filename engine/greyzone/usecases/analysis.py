@@ -39,7 +39,7 @@ def warm_up(workspace: Path, task: Task) -> None:
 def open_scan(scan: Path, task: Task) -> Scan:
     """The series of a study that suits the task best. Raises CannotAssess where none does."""
     usable, refusal = [], None
-    for series in find_in_scan(scan):
+    for series in (stacks := find_in_scan(scan)):
         try:
             volume = read_in_scan(scan, series)
             notices = task.check(volume)
@@ -50,7 +50,14 @@ def open_scan(scan: Path, task: Task) -> Scan:
             usable = [max(usable, key=lambda found: task.series_rank(found.volume.summary()))]
     if not usable:
         raise refusal or CannotAssess("the scan holds no series.")
-    return usable[0]
+    (best,) = usable
+    if len(stacks) == 1:
+        return best
+    summary = best.volume.summary()
+    name = " ".join(filter(None, (summary.acquisition.description, f"({summary.images} images)")))
+    return replace(
+        best, notices=(*best.notices, f"Of {len(stacks)} stacks, {task.wording.series_rule} was read: {name}.")
+    )
 
 
 def outline(task: Task, volume: Volume, mark: Mark | None) -> Sample:

@@ -9,7 +9,7 @@ import pytest
 from greyzone.imaging.volume_files import write_nifti
 from greyzone.tasks.brain.template import template_path
 from greyzone.tasks.lung.phantom import PhantomNodule, chest
-from support.dicom import noise, write_series
+from support.dicom import noise, write_series, write_volume
 from support.scans import ball_mask, balls
 
 
@@ -49,6 +49,15 @@ def test_analyze_measures_calls_and_writes_a_mask_on_the_source_grid(run, scan, 
     np.testing.assert_allclose(
         nibabel.affines.apply_affine(mask.affine, np.argwhere(mask.get_fdata()).mean(0)), (3, -2, 1), atol=0.5
     )
+
+
+def test_analyze_names_the_series_that_it_chose(run, tmp_path):
+    volume = balls(((-3, 2, 1), 12))
+    for name, thickness_mm in (("Thick", 5), ("Thin", 1.25)):
+        tags = {"StudyInstanceUID": "1.2.3", "SeriesDescription": name, "SliceThickness": thickness_mm}
+        write_volume(tmp_path / "study" / name, volume, **tags)
+    _, result, _ = run("analyze", tmp_path / "study", "--task", "lung", "--at=-3,2,1")
+    assert result["notices"] == ["Of 2 stacks, the thinnest complete axial CT was read: Thin (48 images)."]
 
 
 def test_analyze_refuses_clear_lung_and_the_wrong_kind_of_scan(run, scan):

@@ -49,6 +49,16 @@ def test_growth_and_category_are_provisional_until_the_match_is_accepted(desk, v
     assert row_of(desk, current).category == "Lung-RADS 4B"
 
 
+def test_a_nodule_that_the_scan_cuts_off_does_not_just_read_as_shrinking(desk, tmp_path):
+    whole = balls((GROWING, 12))
+    prior = add_study(desk, tmp_path / "prior", whole, StudyDate="20230102")
+    current = add_study(desk, tmp_path / "current", whole.cropped((slice(0, 26), slice(0, 80), slice(0, 80))))
+    before, now = mark_and_confirm(desk, prior, GROWING), mark_and_confirm(desk, current, GROWING)
+    comparing.relink(desk, 1, before, current.study_id, now)
+    assert "edge of the scan" not in card(desk, prior, before)[1]
+    assert all(words in card(desk, current, now)[1] for words in ("edge of the scan", "change may be untrue"))
+
+
 def test_new_and_resolved_nodules_are_told_apart(desk, visits):
     current, prior = visits
     resolved, new = mark_and_confirm(desk, prior, RESOLVED), mark_and_confirm(desk, current, NEW)

@@ -121,6 +121,8 @@ def _assess_nodule(chart: Chart, finding: Finding, adviser: Adviser) -> FindingA
     if nodule.kind is NoduleType.PART_SOLID:
         solid = f"{nodule.solid_long_mm} × {nodule.solid_short_mm} mm, {measured['solid_volume_mm3']:,.0f} mm³"
         lines.append(Line("Solid part", solid))
+    if measured["reaches_edge"]:
+        lines.append(Line("Caution", "It reaches the edge of the scan, so it may be larger", warning=True))
     growth, grew = growth_section(chart, finding, course)
     guideline = _guideline_section(chart, finding, adviser, course.earlier[-1] if course.earlier else None)
     if grew:

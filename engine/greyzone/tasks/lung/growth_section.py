@@ -47,6 +47,8 @@ def growth_section(chart: Chart, finding: Finding, course: Course) -> tuple[Sect
         caveat = "" if change.exceeds_noise else " (noise alone could give this)"
         lines.append(Line("Doubling", f"{change.doubling_days:,.0f} days{caveat}"))
     summaries = prior.series_by_id(before.series_id).summary, study.series_by_id(finding.series_id).summary
+    if any(visit.measurements["reaches_edge"] for visit in (before, finding)):
+        lines.append(Line("Caution", "A scan may cut it off, so this change may be untrue", warning=True))
     if unlike := differences(*summaries):
         lines.append(Line("Caution", f"The scans are not comparable: {'; '.join(unlike)}", warning=True))
     elif now.kind is not NoduleType.SOLID or slice_mm(summaries[1]) > THIN_SLICE_MM:

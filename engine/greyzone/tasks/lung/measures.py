@@ -10,7 +10,7 @@ from greyzone.imaging.parts import largest_part
 from greyzone.tasks.lung import THIN_SLICE_MM
 from greyzone.tasks.lung.guidelines.facts import NoduleType
 from greyzone.tasks.lung.shape import Axes, axes_mm
-from greyzone.tasks.sample import Sample
+from greyzone.tasks.sample import MARGIN_MM, Sample
 
 SOLID_ABOVE_HU = -350
 _SMALLEST_SOLID_PART_MM = 2.0
@@ -34,8 +34,17 @@ def measure(sample: Sample) -> dict[str, Any]:
         "solid_long_axis_mm": round(solid_axes.long_mm, 1),
         "solid_short_axis_mm": round(solid_axes.short_mm, 1),
         "type": _proposed_type(hu, mask, grid, solid_axes).value,
+        "reaches_edge": _reaches_edge(sample),
         **{name: sample.facts[name] for name in ("lung_side", "lung_height", "lung_depth") if name in sample.facts},
     }
+
+
+def _reaches_edge(sample: Sample) -> bool:
+    """Whether the scan may have cut the nodule off. A tight crop ends at its nodule on purpose, so it does not count."""
+    grid = sample.image.geometry
+    outlined = np.argwhere(sample.mask)
+    margins_mm = np.array([outlined.min(axis=0), grid.shape - outlined.max(axis=0) - 1]) * grid.spacing_mm
+    return bool(margins_mm.min() == 0 and margins_mm.max() >= MARGIN_MM)
 
 
 def _largest_axes(mask: Array, grid: Geometry) -> tuple[int, Axes]:

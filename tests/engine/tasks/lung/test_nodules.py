@@ -116,6 +116,7 @@ def test_a_tight_crop_scores_as_the_whole_scan_does(chests, tmp_path):
             write_nifti(part.cropped(box), tmp_path / f"{name}.nii.gz")
         crop = LUNG.sample_from_mask(load_volume(tmp_path / "image.nii.gz"), load_volume(tmp_path / "mask.nii.gz"))
         assert model.score(crop).value == pytest.approx(model.score(truth).value, abs=1e-5)
+        assert not LUNG.measure(crop)["reaches_edge"]
 
 
 def test_the_bundled_call_met_its_targets_when_it_was_built():
