@@ -4,6 +4,7 @@ import logging
 
 from PySide6.QtCore import QObject, Signal
 
+from greyzone.models.cards import CallCard
 from greyzone.tasks.registry import TASKS
 from greyzone.usecases.desk import Desk, active_card
 from greyzone_app.interpreter import Interpreter
@@ -26,7 +27,7 @@ class Context(QObject):
         self.closing = False
         self.preferences = Preferences(desk.folder, self)
         desk.reader = self.preferences.text("reader") or desk.reader
-        self.cards = {task: active_card(desk.folder, task) for task in TASKS}
+        self.cards = self.read_cards()
         """Of each task's active model."""
         self.edits = Lane("edits", self)
         """Everything that the reader does, and every re-read of the chart, so that they keep their order."""
@@ -43,6 +44,9 @@ class Context(QObject):
         self._interpreter = Interpreter(self)
         self._notices = _Forwarder(self)
         logging.getLogger("greyzone").addHandler(self._notices)
+
+    def read_cards(self) -> dict[str, CallCard]:
+        return {task: active_card(self.desk.folder, task) for task in TASKS}
 
     @property
     def idle(self) -> bool:

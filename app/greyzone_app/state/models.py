@@ -59,9 +59,10 @@ class Models(QObject):
 
         def show(found: tuple[list[str], list[Version], bool]) -> None:
             self.plan, self.versions, self.can_roll_back = found
-            self._context.cards[task] = next(version.card for version in self.versions if version.active)
             self.changed.emit()
 
+        # A Retrain may end while another task's models are in view.
+        self._context.edits.run(self._context.read_cards, self._context.cards.update)
         self._context.edits.run(read, show)
 
     def retrain(self, *, from_scratch: bool = False) -> None:
