@@ -53,8 +53,7 @@ def open_scan(scan: Path, task: Task) -> Scan:
     (best,) = usable
     if len(stacks) == 1:
         return best
-    summary = best.volume.summary()
-    name = " ".join(filter(None, (summary.acquisition.description, f"({summary.images} images)")))
+    name = f"{best.volume.acquisition.description or 'unnamed'} ({best.volume.summary().images} images)"
     return replace(
         best, notices=(*best.notices, f"Of {len(stacks)} stacks, {task.wording.series_rule} was read: {name}.")
     )

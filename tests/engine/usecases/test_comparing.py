@@ -1,9 +1,10 @@
 import pytest
 
 from greyzone.domain.assessment import Subject
+from greyzone.domain.marks import Mark
 from greyzone.domain.records import Presence
 from greyzone.imaging.alignment import Alignment
-from greyzone.usecases import comparing, reviewing
+from greyzone.usecases import comparing, outlining, reviewing
 from greyzone.usecases.summaries import assess
 from greyzone.usecases.tracking import track
 from support.charts import add_study, click, row_of
@@ -53,7 +54,7 @@ def test_a_nodule_that_the_scan_cuts_off_does_not_just_read_as_shrinking(desk, t
     whole = balls((GROWING, 12))
     prior = add_study(desk, tmp_path / "prior", whole, StudyDate="20230102")
     current = add_study(desk, tmp_path / "current", whole.cropped((slice(0, 26), slice(0, 80), slice(0, 80))))
-    before, now = mark_and_confirm(desk, prior, GROWING), mark_and_confirm(desk, current, GROWING)
+    before, now = mark_and_confirm(desk, prior, GROWING), outlining.mark(desk, current, Mark(GROWING, insist=True))
     comparing.relink(desk, 1, before, current.study_id, now)
     assert "edge of the scan" not in card(desk, prior, before)[1]
     assert all(words in card(desk, current, now)[1] for words in ("edge of the scan", "change may be untrue"))

@@ -36,9 +36,7 @@ _OTHER_SEQUENCES = re.compile(
 )
 _AGENT = "(contrast|gado?|gd|ce|km)"
 _ENHANCED = re.compile(rf"(\+ ?c|(?<![a-z])(t1c|post{_AGENT}?|{_AGENT}))(?![a-z])", re.I)
-_UNENHANCED = re.compile(
-    rf"(?<![a-z])((no|non|pre|without|w/?o)[ _-]*{_AGENT}|pre|native?|without|w/?o)(?![a-z])", re.I
-)
+_UNENHANCED = re.compile(rf"(?<![a-z])((pre|without|w/?o)([ _-]*{_AGENT})?|non?[ _-]*{_AGENT}|native?)(?![a-z])", re.I)
 
 
 class BrainTask:

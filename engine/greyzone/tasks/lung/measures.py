@@ -40,7 +40,7 @@ def measure(sample: Sample) -> dict[str, Any]:
 
 
 def _reaches_edge(sample: Sample) -> bool:
-    """Whether the scan may have cut the nodule off. A tight crop ends at its nodule on purpose, so it does not count."""
+    """Whether the scan may cut the nodule off. A tight crop ends at its nodule on purpose, and does not count."""
     grid = sample.image.geometry
     outlined = np.argwhere(sample.mask)
     margins_mm = np.array([outlined.min(axis=0), grid.shape - outlined.max(axis=0) - 1]) * grid.spacing_mm
