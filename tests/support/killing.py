@@ -80,7 +80,7 @@ def survive_kills(folder, kills):
         Counter(),
         set(),
     )
-    context.set_forkserver_preload(["greyzone.usecases.cohorts", "greyzone.tasks.brain.call_networks"])
+    context.set_forkserver_preload(["greyzone.usecases.cohort_import", "greyzone.tasks.brain.call_networks"])
     for seed in range(kills):
         heard, said = context.Pipe(duplex=False)
         (process := context.Process(target=_work, args=(folder, seed, said))).start()

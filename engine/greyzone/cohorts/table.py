@@ -134,12 +134,11 @@ def _one_of(choices: Mapping[str, Value]) -> Callable[[str], Value]:
 
 def _check_together(rows: list[Row]) -> None:
     by_id: dict[str, Row] = {}
-    by_patient: dict[str, Row] = {}
+    stated: dict[tuple[str, str], tuple[int, str]] = {}
     for row in rows:
         if (first := by_id.setdefault(row.id, row)) is not row:
             raise Refusal(f'rows {first.line} and {row.line} have the same id, "{row.id}"')
-        if row.split and (first := by_patient.setdefault(row.patient, row)).split != row.split:
-            raise Refusal(
-                f'patient "{row.patient}" is in two splits: {first.split} in row {first.line} '
-                f"and {row.split} in row {row.line}"
-            )
+        for fault, value in (("is in two splits", row.split), ("has two sexes", row.sex)):
+            line, before = stated.setdefault((row.patient, fault), (row.line, value)) if value else (0, "")
+            if before != value:
+                raise Refusal(f'patient "{row.patient}" {fault}: {before} in row {line} and {value} in row {row.line}')

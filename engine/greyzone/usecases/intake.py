@@ -22,7 +22,8 @@ def import_paths(
     report = report or ImportReport()
     import_scans(desk, [path for path in paths if not is_table(path)], task, report, progress)
     for table in filter(is_table, paths):
-        from greyzone.usecases.cohorts import import_cohort, task_for_table
+        from greyzone.usecases.cohort_import import import_cohort
+        from greyzone.usecases.cohorts import task_for_table
 
         try:
             import_cohort(desk, table, task or task_for_table(table), report, progress)

@@ -15,6 +15,10 @@ FOLDS = 5
 _PLACEHOLDER_ID = re.compile(
     r"(anon\w*|unknown|none|null|n/?a|no_? ?id|patient_? ?(id)?|removed|test|[0x*_?. -]*)", re.I
 )
+_STUDY_WITH_IMAGES = (
+    "SELECT study_id FROM series JOIN studies ON studies.id = study_id "
+    "JOIN patients ON patients.id = imported_patient_id WHERE digest = ? AND external_id = ?"
+)
 _NUMBERED_PSEUDONYM = re.compile(r"anon\D*\d+", re.I)
 
 
@@ -57,6 +61,9 @@ def file_series(database: Database, entry: Entry) -> Filed:
     who = entry.identity
     key = json.dumps([who.study_uid or entry.digest, who.patient_id, who.birth_date, who.sex])
     study_id = database.value("SELECT id FROM studies WHERE key = ?", key)
+    if study_id is None and entry.id_is_trusted:
+        # A table may have gained or corrected the patient's sex since it was last imported.
+        study_id = database.value(_STUDY_WITH_IMAGES, entry.digest, who.patient_id)
     if study_id is None:
         known = _known_patient(database, who) if entry.id_is_trusted or not is_placeholder(who.patient_id) else None
         patient_id = known or _new_patient(database, who, key)

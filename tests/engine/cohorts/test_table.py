@@ -76,6 +76,7 @@ def test_a_workbook_reads_the_same(tmp_path):
         (CLEAN.replace("\nb", "\na"), "rows 2 and 3 have the same id"),
         (CLEAN.replace("kept", "one,two"), "row 2 has more cells"),
         ("id,patient,image,split\na,p,a.nii,train\nb,p,b.nii,test\n", 'patient "p" is in two splits'),
+        ("id,patient,image,sex\na,p,a.nii,F\nb,p,b.nii,\nc,p,c.nii,male\n", "two sexes: F in row 2 and M in row 4"),
         ("name,file\na,b\n", "no row names the columns id and patient"),
     ],
 )

@@ -18,6 +18,7 @@ from greyzone.usecases.summaries import main_series
 from support.charts import add_study, click
 from support.dicom import image, noise, save, write_series
 from support.scans import ball_mask, balls
+from support.workspaces import write_table
 
 
 def patients_after(desk, folder, *studies):
@@ -123,6 +124,34 @@ def test_a_brain_table_of_volumes_needs_no_images(desk, tmp_path):
     )
     assert import_paths(desk, [table], None).imported == 1
     assert [(row.task, row.sensitive_flag) for row in desk.worklist()] == [("brain", "positive")]
+
+
+def test_a_corrected_table_updates_age_and_sex_without_a_second_study(desk, tmp_path):
+    def imported(age, sex, side_mm3=1900):
+        row = {"id": 1, "patient": "p", "left_mm3": side_mm3, "right_mm3": 1900, "icv_mm3": 1450000}
+        return import_paths(desk, [write_table(tmp_path / "t.csv", [row | {"age": age, "sex": sex}])], None)
+
+    imported("", "")
+    assert [row.sensitive_flag for row in desk.worklist()] == ["no call"]
+    assert (imported(72, "F").notices, [row.sensitive_flag for row in desk.worklist()]) == ([], ["positive"])
+    assert imported(72, "F").imported == 0
+    assert imported(42, "F").notices == ["row 2 (1): its age changed from 72.0 to 42.0."]
+    assert [row.sensitive_flag for row in desk.worklist()] == ["no call"]
+    assert "Both are kept" in imported(42, "F", side_mm3=2900).notices[0]
+
+
+def test_an_id_from_another_table_never_relabels_a_different_nodule(desk, tmp_path):
+    write_nifti(volume := balls(((-12, 0, 0), 8), ((12, 0, 0), 8)), tmp_path / "scan.nii")
+
+    def imported(x_mm, diameter_mm, label):
+        write_nifti(ball_mask(volume.geometry, (x_mm, 0, 0), diameter_mm), tmp_path / "mask.nii")
+        row = {"id": 1, "patient": "p", "image": "scan.nii", "mask": "mask.nii", "label": label}
+        return import_paths(desk, [write_table(tmp_path / "t.csv", [row])], None)
+
+    imported(-12, 8, "benign")
+    assert "already names another finding" in imported(12, 8, "malignant").skipped[0].reason
+    assert "mask differs" in imported(-12, 10, "benign").notices[0]
+    assert [finding.label.verdict for finding in desk.chart(1).findings] == ["negative"]
 
 
 def test_a_workspace_from_a_newer_version_is_refused_untouched(tmp_path):
