@@ -226,6 +226,18 @@ def test_bts_tests_25_percent_first_and_then_the_doubling_time(volume_mm3, days,
     assert bts(solid(6, volume_mm3=volume_mm3), before, age_years=60, brock_risk=None).category == category
 
 
+@pytest.mark.parametrize(("volume_mm3", "category"), [(59, "No follow-up"), (60, "CT at 3 months")])
+def test_bts_does_not_discharge_a_tiny_nodule_that_has_doubled(volume_mm3, category):
+    before = [Earlier(solid(3.9, volume_mm3=30), 90)]
+    assert bts(solid(4.8, volume_mm3=volume_mm3), before, age_years=60, brock_risk=None).category == category
+
+
+@pytest.mark.parametrize("feature", [Feature.AIRWAY_SEGMENTAL, Feature.CYST_PROGRESSING])
+def test_only_lung_rads_classifies_airway_nodules_and_cysts(feature):
+    assert "does not cover" in bts(solid(4, feature), age_years=60, brock_risk=0.01).needs
+    assert "does not cover" in fleischner(solid(4, feature), age_years=60, high_risk=False, multiple=False).needs
+
+
 def test_bts_follows_longer_what_is_subsolid_or_measured_by_diameter():
     assert bts(solid(6), [Earlier(solid(6), 365)], age_years=60, brock_risk=None).months == (12, 12)
     assert bts(glass(8), [Earlier(glass(8), 91)], age_years=60, brock_risk=0.05).months == (9, 9)

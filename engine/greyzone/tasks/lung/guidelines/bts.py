@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from greyzone.tasks.lung.guidelines.facts import Advice, Earlier, Feature, Nodule, NoduleType, rounded
+from greyzone.tasks.lung.guidelines.facts import NOT_COVERED, Advice, Earlier, Feature, Nodule, NoduleType, rounded
 from greyzone.tasks.lung.guidelines.growth import Growth, growth, sphere_mm3
 
 NAME = "BTS 2015"
 YOUNGEST_YEARS = 18
 GROWTH_FRACTION = 0.25
+_DOUBLED = 1.0
+"""Under 80 mm³, 25% is noise."""
 _BROCK_WORK_UP = 0.10
 _FAST_DAYS, _SLOW_DAYS = 400, 600
 _ONE_YEAR_SCAN_DAYS, _TWO_YEAR_SCAN_DAYS, _PERSISTS_AFTER_DAYS = 330, 690, 75
@@ -42,6 +44,8 @@ def bts(
         )
     if nodule.feature in (Feature.BENIGN_CALCIFICATION, Feature.PROVEN_BENIGN):
         return _discharge(nodule.feature.capitalize())
+    if nodule.feature.airway_or_cyst:
+        return Advice.lacking(NAME, NOT_COVERED)
     if nodule.kind is not NoduleType.SOLID:
         return _subsolid(nodule, history, brock_risk)
     size, stated = (nodule.long_mm, "mm") if nodule.volume_mm3 is None else (nodule.volume_mm3, "mm³")
@@ -52,7 +56,9 @@ def bts(
     if nodule.feature is Feature.JUXTAPLEURAL and nodule.long_mm < 10:
         return _discharge("Typical perifissural or subpleural nodule under 10 mm")
     if too_small:
-        return _ct(f"{rule}, and new", 3) if new else _discharge(f"{rule}: under 5 mm or 80 mm³")
+        if new or (history and _change(nodule, history[0])[0].change_fraction >= _DOUBLED):
+            return _ct(f"{rule}, but {'new' if new else 'doubled'}", 3)
+        return _discharge(f"{rule}: under 5 mm or 80 mm³")
     if stated == "mm" and size < 6:
         return _ct(f"{rule}: 5 to under 6 mm, by diameter only", 12)
     if size < (8 if stated == "mm" else 300):

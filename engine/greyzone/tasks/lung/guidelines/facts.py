@@ -31,6 +31,13 @@ class Feature(StrEnum):
     CYST_ENLARGING = "cyst: thick wall, cystic part growing"
     CYST_PROGRESSING = "cyst: wall, locules or opacity growing"
 
+    @property
+    def airway_or_cyst(self) -> bool:
+        return self.startswith(("airway", "cyst"))
+
+
+NOT_COVERED = "your own category, since the guideline does not cover airway nodules or cysts"
+
 
 @dataclass(frozen=True, slots=True)
 class Nodule:

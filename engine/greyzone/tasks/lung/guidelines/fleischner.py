@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from greyzone.tasks.lung.guidelines.facts import Advice, Earlier, Feature, Nodule, NoduleType, rounded
+from greyzone.tasks.lung.guidelines.facts import NOT_COVERED, Advice, Earlier, Feature, Nodule, NoduleType, rounded
 
 NAME = "Fleischner 2017"
 YOUNGEST_YEARS = 35
@@ -46,6 +46,8 @@ def fleischner(
     size_mm = int(rounded(nodule.mean_mm, 0))
     if nodule.feature in _BENIGN:
         return _none(nodule.feature.capitalize())
+    if nodule.feature.airway_or_cyst:
+        return Advice.lacking(NAME, NOT_COVERED)
     if history and (change_mm := size_mm - min(int(rounded(e.nodule.mean_mm, 0)) for e in history)) >= GROWTH_MM:
         if nodule.kind is NoduleType.GROUND_GLASS:
             return Advice(
