@@ -44,6 +44,14 @@ def lidc_rows(data):
     return [row | {"image": folder / row["image"], "mask": folder / row["mask"], "split": ""} for row in rows]
 
 
+def made_up_visits(data, every):
+    """Made-up patients, sites and three visits each, over real crops."""
+    return [
+        row | {"patient": k // 3, "lesion": 1, "date": f"202{k % 3}-01-01", "site": "AB"[k // 3 % 2]}
+        for k, row in enumerate(lidc_rows(data)[::every])
+    ]
+
+
 def import_table(desk, table, task):
     report = import_paths(desk, [table], TASKS[task])
     assert not report.skipped

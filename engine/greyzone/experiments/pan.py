@@ -127,7 +127,7 @@ def _trial(problem: _Problem, method: str, ratio: float) -> dict[str, Answers]:
 
     @torch.no_grad()
     def logits(chosen: Array) -> Array:
-        return torch.cat([classifier(part) for part in values[chosen].split(512)])[:, 0].double().cpu().numpy()
+        return torch.cat([classifier(part) for part in values[chosen].split(512)])[:, 0].cpu().double().numpy()
 
     def answer(chosen: Array) -> Answers:
         scores, cut = logits(chosen), 0.0

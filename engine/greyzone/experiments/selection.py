@@ -49,7 +49,7 @@ def trained(bench: Bench, criterion: Criterion, split: Split) -> Callable[[Array
 
     def answer(chosen: Array) -> Answers:
         calls, scores = criterion.decide(outputs_of(network, bench.cases[chosen].inputs))
-        return Answers(chosen, calls.cpu().numpy(), scores.detach().double().cpu().numpy())
+        return Answers(chosen, calls.cpu().numpy(), scores.detach().cpu().double().numpy())
 
     objective = Objective(network, criterion, bench.recipe)
     best = BestState(objective, validation_loss)

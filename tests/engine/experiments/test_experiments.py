@@ -14,7 +14,7 @@ from greyzone.experiments.running import run_all
 from greyzone.learning.backbones import DenseNet3d, FiveStageCnn
 from greyzone.learning.pu_baselines import PuRisk
 from greyzone.training.fitting import Recipe, fit_udm
-from support.workspaces import lidc_rows, strict_brain_table, write_table
+from support.workspaces import made_up_visits, strict_brain_table, write_table
 
 METHODS = {
     "udm": {"CE", "MSE", "Poisson", "NSB", "Binary", "UDM", "UDM+CS", "UDM+CS+c-a", "UDM+CS+c-c", "UDM, c-a offsets"},
@@ -43,11 +43,7 @@ def test_a_quick_run_writes_tables_and_plots_and_resumes(run, data, tmp_path, na
 
 @pytest.mark.parametrize("name", METHODS)
 def test_each_takes_a_users_cohort(run, data, tmp_path, name):
-    # Made-up patients, sites and visits over real crops.
-    rows = [
-        row | {"patient": k // 3, "lesion": 1, "date": f"202{k % 3}-01-01", "site": "AB"[k // 3 % 2]}
-        for k, row in enumerate(lidc_rows(data)[::37])
-    ]
+    rows = made_up_visits(data, every=37)
     rows[-1]["image"] = tmp_path / "gone.nii.gz"
     code, said, _ = run("experiment", name, "--quick", "--data", write_table(tmp_path / "synthetic.csv", rows))
     assert (code, len(said["skipped"])) == (0, 1)
