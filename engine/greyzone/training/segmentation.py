@@ -23,13 +23,14 @@ def fit_outliner(
     *,
     steps: int,
     batch_size: int,
-    weights: Path,
+    checkpoint: Path,
+    learning_rate: float = 5e-3,
 ) -> None:
     """`draw_case` gives an input and its targets; `loss_of` takes the outputs, the inputs and those targets."""
     device = best_device()
     network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps, pct_start=0.08)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps, pct_start=0.08)
     total = torch.zeros((), device=device)
     for step in range(1, steps + 1):
         cases = [draw_case() for _ in range(batch_size)]
@@ -45,6 +46,4 @@ def fit_outliner(
         if step % _STEPS_PER_CHECKPOINT == 0:
             _log.info("step %d of %d: loss %.4f", step, steps, total / _STEPS_PER_CHECKPOINT)
             total.zero_()
-            save_weights(network, weights.with_suffix(".checkpoint"))
-    save_weights(network, weights)
-    weights.with_suffix(".checkpoint").unlink(missing_ok=True)
+            save_weights(network, checkpoint)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
-from torch import nn
+from torch import Tensor, nn
 
 from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.parts import largest_part
@@ -12,6 +12,7 @@ from greyzone.imaging.volume import Volume
 from greyzone.learning.inference import inferring
 from greyzone.learning.unet import UNet
 
+MEMBERS = 2
 WINDOW_SHAPE = (40, 56, 32)
 WINDOW_TIP_DEGREES = 12.0
 """How far the training crops' forward axis is tipped down from the template's."""
@@ -21,8 +22,20 @@ _INSIDE_ABOVE = 0.45
 """Chosen for Dice on validation patients."""
 
 
-def build_network() -> nn.Module:
+class Team(nn.ModuleList):
+    """Separately trained networks that share out the views, so that their errors average out at no cost in time."""
+
+    def forward(self, views: Tensor) -> Tensor:
+        shares = zip(self, views.tensor_split(len(self)), strict=True)
+        return torch.cat([member(share) for member, share in shares if len(share)])
+
+
+def build_member() -> nn.Module:
     return UNet(channels=1, outputs=1, widths=(16, 32, 48, 64))
+
+
+def build_network() -> nn.Module:
+    return Team(build_member() for _ in range(MEMBERS))
 
 
 def normalised(values: Array) -> Array:

@@ -26,6 +26,8 @@ def main() -> None:
     recipe, folder = _RECIPES[arguments.model], MODELS / arguments.model
     if not arguments.measure_only:
         recipe.train(arguments.data, folder)
+        for checkpoint in folder.glob("*.checkpoint"):
+            checkpoint.unlink()
     recipe.publish(arguments.data, folder)
 
 

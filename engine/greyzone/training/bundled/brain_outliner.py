@@ -15,7 +15,7 @@ from greyzone.imaging.reading import load_volume
 from greyzone.imaging.volume import Volume
 from greyzone.learning.unet import overlap_loss
 from greyzone.models.cards import WEIGHTS_FILE
-from greyzone.models.weights import load_weights
+from greyzone.models.weights import load_weights, save_weights
 from greyzone.tasks.brain import SIDES, outliner
 from greyzone.tasks.brain.hippocampi import outline_head
 from greyzone.tasks.sample import Sample
@@ -25,7 +25,8 @@ from greyzone.training.segmentation import fit_outliner
 
 STEPS = 16_000
 _ABOUT = """
-A 3D U-Net on a 1 mm window of 40 × 56 × 32 voxels around one hippocampus, averaged over six slightly turned views.
+Two 3D U-Nets on a 1 mm window of 40 × 56 × 32 voxels around one hippocampus, averaged over three slightly turned
+views each. The likelihood above which a voxel is outlined was chosen on the `val` patients.
 The window is placed by registering the MNI152 template to the head, and the right side is mirrored.
 """
 _DATA = """
@@ -48,9 +49,13 @@ def read_crops(data: Path, split: str) -> list[Sample]:
 
 
 def train(data: Path, folder: Path) -> None:
-    torch.manual_seed(0)
-    scenes = Scenes(read_crops(data, "train"), seed=0)
-    fit_outliner(outliner.build_network(), scenes.draw, _loss, steps=STEPS, batch_size=3, weights=folder / WEIGHTS_FILE)
+    crops, team = read_crops(data, "train"), outliner.Team()
+    for seed in range(outliner.MEMBERS):
+        torch.manual_seed(seed)
+        team.append(outliner.build_member())
+        scenes, checkpoint = Scenes(crops, seed), folder / f"{seed}.checkpoint"
+        fit_outliner(team[-1], scenes.draw, _loss, steps=STEPS, batch_size=3, checkpoint=checkpoint)
+    save_weights(team, folder / WEIGHTS_FILE)
 
 
 def _loss(outputs: Tensor, _inputs: Tensor, target: Tensor) -> Tensor:

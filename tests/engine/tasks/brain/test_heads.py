@@ -35,7 +35,7 @@ def volumes(sample):
 
 
 @pytest.mark.parametrize(
-    "least", [0.82, pytest.param(0.84, id="target", marks=pytest.mark.xfail(strict=True, reason="not met: 0.833"))]
+    "least", [0.82, pytest.param(0.84, id="target", marks=pytest.mark.xfail(strict=True, reason="not met: 0.834"))]
 )
 def test_the_outlines_agree_with_freesurfer_side_by_side(data, head, least):
     volume, sample = head
