@@ -19,7 +19,8 @@ MAJORITY = "Majority class"
 
 def majority(training_labels: Array, tested: Array) -> Answers:
     classes, counts = np.unique(training_labels, return_counts=True)
-    return Answers(tested, np.full(len(tested), classes[counts.argmax()]), np.zeros(len(tested)))
+    calls = np.full(len(tested), classes[counts.argmax()])
+    return Answers(tested, calls, calls.astype(float))
 
 
 def baselines(bench: Bench, criterion: Callable[[], Criterion], split: Split) -> dict[str, Answers]:

@@ -30,8 +30,9 @@ _SETTLED_ZOOM = 0.12
 _CLICK_BLUR_MM = 2.0
 _CLICK_REACH_MM = 3.0
 _INSISTED_DIAMETER_MM = 5.0
-_DOUBTFUL, _MASS_MM3, _WIDER = 0.6, 1500, 1.7
-_MIRRORS = ((), (-1,), (-2, -3), (-1, -2, -3))
+_Mirrors = tuple[tuple[int, ...], ...]
+_LAST_LOOKS: dict[float, _Mirrors] = {1.0: ((), (-1, -2, -3)), 0.85: ((-1,), (-2, -3)), 1.25: ((-2,), (-1, -3))}
+"""By zoom, the axes to mirror. The mean of these views is steadier than any of them."""
 
 
 def build_network() -> nn.Module:
@@ -108,29 +109,26 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Outline:
     if gap := volume.gap_beside(point[None]):
         raise Refusal(f"Cannot measure the nodule: {gap}. Import the complete series.")
     centre, field_mm = point, field_for(mark.diameter_mm) if mark.diameter_mm else FIRST_FIELD_MM
-    likeliest = 0.0
-    for zoom in range(_MAX_ZOOMS):
-        look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=1)
-        likeliest = max(likeliest, look.nodule_likelihood)
+    for _ in range(_MAX_ZOOMS):
+        look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network)
         indices = np.argwhere(_part_at(look.inside > _INSIDE_ABOVE, look.window, point))
         if not len(indices):
             break
         centre = look.window.to_lps((indices.min(axis=0) + indices.max(axis=0)) / 2)
         extent_mm = (np.ptp(indices, axis=0) + np.array([0, 1, 1])) * look.window.spacing_mm
         field_mm, previous_mm = field_for(extent_mm.max()), field_mm
-        if look.nodule_likelihood < _DOUBTFUL and len(indices) * look.window.voxel_mm3 > _MASS_MM3 and not zoom:
-            # A smooth mass that nearly fills the window is outlined only in part, and passes for a great vessel.
-            field_mm = max(field_mm, _WIDER * previous_mm)
         if abs(np.log(field_mm / previous_mm)) < _SETTLED_ZOOM:
             break
-    look = _look(volume, window_around(volume.geometry, centre, field_mm), mark, network, mirrors=len(_MIRRORS))
-    corners = volume.geometry.to_index(look.window.corners_lps_mm)
+    looks = [
+        _look(volume, window_around(volume.geometry, centre, field_mm * zoom), mark, network, mirrors)
+        for zoom, mirrors in _LAST_LOOKS.items()
+    ]
+    corners = volume.geometry.to_index(looks[0].window.corners_lps_mm)
     grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
-    inside = resample(look.inside, look.window, grid, outside=0)
+    inside = np.mean([resample(look.inside, look.window, grid, outside=0) for look in looks], axis=0)
     mask = _part_at(inside > _INSIDE_ABOVE, grid, point)
-    # Close up, a smooth mass looks like a vessel; a wider look has seen the lung around it.
-    clear_mass = likeliest > _DOUBTFUL and mask.sum() * grid.voxel_mm3 > _MASS_MM3
-    if not (mark.insist or clear_mass or (look.nodule_likelihood >= NODULE_LIKELIHOOD_FLOOR and mask.any())):
+    likelihood = np.mean([look.nodule_likelihood for look in looks])
+    if not (mark.insist or (likelihood >= NODULE_LIKELIHOOD_FLOOR and mask.any())):
         raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")
     if not mask.any():
         away_mm = distances_mm(grid, point)
@@ -147,13 +145,13 @@ def sample_around(volume: Volume, mask: Volume) -> Sample:
     return replace(sample, facts=place_in_lungs(volume, sample.centre_lps_mm))
 
 
-def _look(volume: Volume, window: Geometry, mark: Mark, network: nn.Module, mirrors: int) -> _Look:
+def _look(volume: Volume, window: Geometry, mark: Mark, network: nn.Module, mirrors: _Mirrors = ((),)) -> _Look:
     hu = resample(volume.voxels, volume.geometry, window)
     with inferring(network) as device:
         single = torch.from_numpy(network_input(hu, window, mark)).to(device)
-        inputs = torch.stack([single.flip(axes) for axes in _MIRRORS[:mirrors]])
+        inputs = torch.stack([single.flip(axes) for axes in mirrors])
         outputs = network(inputs.contiguous(memory_format=torch.channels_last_3d))
-        inside = torch.stack([output[0].flip(axes) for output, axes in zip(outputs, _MIRRORS, strict=False)]).sigmoid()
+        inside = torch.stack([output[0].flip(axes) for output, axes in zip(outputs, mirrors, strict=True)]).sigmoid()
         return _Look(window, inside.mean(0).cpu().numpy(), float(nodule_logit(inputs, outputs).mean().sigmoid()))
 
 

@@ -21,7 +21,8 @@ CREDIT = (
 )
 GROUND_GLASS_TEXTURE = 2.0
 """Readers rated texture from 1, ground glass, to 5, solid."""
-_VESSEL_ABOVE_HU = -450
+_VESSEL_ABOVE_HU, _ORGAN_ABOVE_HU, _ENHANCED_ABOVE_HU = -450, -50, 80
+_MEDIASTINUM_MM = 60
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,13 @@ class Nodule:
 
 @dataclass(frozen=True)
 class Chest:
-    """A whole scan, with its marked nodules and the indices of its lung and vessel voxels."""
+    """A whole scan, with its marked nodules and the indices of its lung, vessel and organ voxels."""
 
     volume: Volume
     nodules: dict[str, Sample]
     lung: Array
     vessels: Array
+    organs: Array
 
 
 def read_nodules(data: Path, at_most: int | None = None) -> list[Nodule]:
@@ -58,7 +60,7 @@ def read_chests(data: Path) -> list[Chest]:
         volume = load_volume(scan).upright()
         masks = {row["id"]: load_volume(folder / row["mask"]) for row in rows if row["patient"] == scan.stem}
         nodules = {name: Sample.cut(volume, mask) for name, mask in masks.items()}
-        chests.append(Chest(volume, nodules, *lung_and_vessels(volume)))
+        chests.append(Chest(volume, nodules, *lung_and_vessels(volume), organs_beside_lung(volume)))
     return chests
 
 
@@ -72,3 +74,15 @@ def lung_and_vessels(volume: Volume) -> tuple[Array, Array]:
     closed = ndimage.minimum_filter(ndimage.maximum_filter(aerated, (1, 15, 15)), (1, 19, 19))
     vessels = closed & (volume.voxels > _VESSEL_ABOVE_HU)
     return np.argwhere(ndimage.minimum_filter(aerated, (1, 7, 7)))[::7], np.argwhere(vessels)
+
+
+def organs_beside_lung(volume: Volume) -> Array:
+    """The middle of whatever bulges into the lungs as a mass would, most of all the great vessels and the heart."""
+    aerated = lung_mask(ndimage.uniform_filter(volume.voxels, (1, 3, 3)))
+    solid = ndimage.minimum_filter(volume.voxels, (1, 7, 7)) > _ORGAN_ABOVE_HU
+    lung_share = ndimage.uniform_filter(aerated.astype(np.float32), (5, 55, 55))
+    columns = np.arange(solid.shape[2]) - np.nonzero(aerated)[2].mean()
+    central = np.abs(columns) * volume.geometry.spacing_mm[2] < _MEDIASTINUM_MM
+    blood = central & (ndimage.minimum_filter(volume.voxels, (1, 11, 11)) > _ENHANCED_ABOVE_HU)
+    shares = lung_share * np.where(blood, 4.0, np.where(central, 0.5, 0.1))
+    return np.argwhere(solid & (np.random.default_rng(0).random(solid.shape, np.float32) < shares))

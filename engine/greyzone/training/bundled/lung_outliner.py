@@ -1,5 +1,6 @@
 """Trains the nodule outliner, and measures it on patients that it has not seen."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,44 +12,50 @@ from greyzone.domain.marks import Mark
 from greyzone.imaging.reading import load_volume
 from greyzone.learning.unet import overlap_loss
 from greyzone.models.cards import WEIGHTS_FILE
-from greyzone.models.weights import load_weights
+from greyzone.models.weights import load_weights, save_weights
 from greyzone.tasks.lung import outliner, phantom
 from greyzone.tasks.lung.measures import measure
 from greyzone.training.bundled import lidc, lung_trials
 from greyzone.training.bundled.lung_scenes import Scenes
 from greyzone.training.bundled.publishing import table, write_model_card
+from greyzone.training.bundled.smooth_masses import smooth_masses
 from greyzone.training.segmentation import fit_outliner
 
-STEPS = 22_000
+STEPS, STEPS_WITH_MASSES = 22_000, 10_000
+_MASSES = 100
 _PRESENCE_WEIGHT = 0.25
 _CLICKS_PER_WHOLE_SCAN_NODULE = 10
 _SOLID_TEXTURE = 3.75
 _ABOUT = """
 A 3D U-Net on a window of 16 × 40 × 40 voxels that zooms to fit the nodule. It is given the CT, the click and the
-length of a drag. One output is the outline; the other says whether the click is on a nodule at all.
+length of a drag. One output is the outline; the other says whether the click is on a nodule at all. Both are averaged
+over six views, at three zooms.
 """
 _DATA = """
 The `train` patients of the LIDC-IDRI nodule crops, with the readers' 50% consensus masks, blended into the lung of
 two whole LIDC-IDRI scans away from their marked nodules. Clicks with no nodule come from the same two scans and from
-the margins of the crops. The likelihood above which a voxel is outlined was chosen on the `val` patients.
+the margins of the crops. A second round adds synthetic smooth masses, and clicks on those scans' great vessels and
+organs. The views, and the likelihood above which a voxel is outlined, were chosen on the `val` patients.
 """
 _LIMITS = """
 - The crops are blended into other people's lung. Only five nodules were tested in their own whole scan, and those
   two scans also gave the training backgrounds.
-- The vessels that it learned to decline are mostly from two GE scans with 2.5 mm slices.
+- The vessels and organs that it learned to decline are mostly from two enhanced GE scans with 2.5 mm slices. It may
+  decline a mass that lies against the mediastinum or the chest wall; insist there.
 - Like the readers that it learned from, it takes in some of the blurred edge, so a sphere reads slightly too large.
-- The training nodules are 3 to 50 mm across. Ground glass is the least reliable: drag across it, and check the outline.
+- The training nodules are 3 to 50 mm across, and only synthetic ones are larger. Ground glass is the least reliable: drag across it, and check the outline.
 """
 
 
 def train(data: Path, folder: Path) -> None:
     torch.manual_seed(0)
-    scenes = Scenes(
-        [nodule for nodule in lidc.read_nodules(data) if nodule.row.split == "train"], lidc.read_chests(data), seed=0
-    )
-    fit_outliner(
-        outliner.build_network(), scenes.draw, _loss, steps=STEPS, batch_size=10, weights=folder / WEIGHTS_FILE
-    )
+    network, chests = outliner.build_network(), lidc.read_chests(data)
+    nodules = [nodule for nodule in lidc.read_nodules(data) if nodule.row.split == "train"]
+    fit = partial(fit_outliner, network, loss_of=_loss, batch_size=10, checkpoint=folder / "outline.checkpoint")
+    fit(Scenes(nodules, chests, seed=0).draw, steps=STEPS)
+    with_masses = Scenes(nodules, chests, seed=1, masses=smooth_masses(_MASSES, seed=0))
+    fit(with_masses.draw, steps=STEPS_WITH_MASSES, learning_rate=2e-3)
+    save_weights(network, folder / WEIGHTS_FILE)
 
 
 def _loss(outputs: Tensor, inputs: Tensor, target: Tensor, on_nodule: Tensor) -> Tensor:
@@ -112,11 +119,11 @@ def _on_whole_scans(chests: list[lidc.Chest], network: nn.Module) -> str:
 
 def _declined(data: Path, network: nn.Module) -> str:
     volume = load_volume(data / "lung-followup" / "baseline.mha").upright()
-    lung, vessels = (lung_trials.share_declined(volume, places, network) for places in lidc.lung_and_vessels(volume))
+    places = (*lidc.lung_and_vessels(volume), lidc.organs_beside_lung(volume))
+    lung, vessels, organs = (lung_trials.share_declined(volume, own, network) for own in places)
     return (
-        "In a patient from outside LIDC-IDRI (the elastix test data, with 1.4 mm pixels), it declines "
-        f"{vessels:.0%} of "
-        f"100 clicks on vessels and {lung:.0%} of 100 on clear lung."
+        "In a patient from outside LIDC-IDRI (the elastix test data, with 1.4 mm pixels), of 100 clicks each it "
+        f"declines {vessels:.0%} on vessels, {lung:.0%} on clear lung and {organs:.0%} on organs beside the lung."
     )
 
 

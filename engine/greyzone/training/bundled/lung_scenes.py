@@ -16,10 +16,12 @@ from greyzone.imaging.geometry import Array, Geometry
 from greyzone.imaging.resampling import resample
 from greyzone.tasks.lung import outliner
 from greyzone.tasks.lung.shape import axes_mm
+from greyzone.tasks.sample import Sample
 from greyzone.training.bundled.lidc import Chest, Nodule
 
 _GROUND_GLASS_WEIGHT = 1.8
 _NO_NODULE_SHARE, _BESIDE_NODULE_SHARE, _DRAG_SHARE, _FIRST_LOOK_SHARE = 0.13, 0.07, 0.3, 0.2
+_ORGAN_SHARE, _WIDEST_ORGAN_DRAG_MM = 0.07, 45
 _MARKED_NODULE_CLEARANCE_MM = 25.0
 
 
@@ -32,19 +34,24 @@ class _Crop:
     long_axis_mm: float
 
     @classmethod
-    def of(cls, nodule: Nodule) -> "_Crop":
-        mask, grid = nodule.sample.mask > 0, nodule.sample.image.geometry
+    def of(cls, sample: Sample) -> "_Crop":
+        mask, grid = sample.mask > 0, sample.image.geometry
         outlined = np.flatnonzero(mask.any(axis=(1, 2)))
         nearest = [outlined[np.abs(outlined - index).argmin()] for index in range(len(mask))]
         away_mm = [ndimage.distance_transform_edt(~mask[index], grid.spacing_mm[1:]) for index in nearest]
-        layers = np.stack([nodule.sample.image.voxels.clip(outliner.AIR_HU), mask, away_mm]).astype(np.float32)
+        layers = np.stack([sample.image.voxels.clip(outliner.AIR_HU), mask, away_mm]).astype(np.float32)
         return cls(layers, grid, np.argwhere(mask), axes_mm(mask, grid).long_mm)
 
 
 class Scenes:
-    def __init__(self, nodules: Sequence[Nodule], chests: Sequence[Chest], seed: int) -> None:
-        self._crops = [_Crop.of(nodule) for nodule in nodules]
-        weights = np.array([_GROUND_GLASS_WEIGHT if nodule.ground_glass else 1.0 for nodule in nodules])
+    def __init__(
+        self, nodules: Sequence[Nodule], chests: Sequence[Chest], seed: int, masses: Sequence[Sample] = ()
+    ) -> None:
+        """With `masses` come clicks on great vessels and organs, from which they must be told apart."""
+        self._organ_share = _ORGAN_SHARE if masses else 0.0
+        self._crops = [_Crop.of(sample) for sample in (*(nodule.sample for nodule in nodules), *masses)]
+        weights = np.ones(len(self._crops))
+        weights[np.flatnonzero([nodule.ground_glass for nodule in nodules])] = _GROUND_GLASS_WEIGHT
         self._shares = weights / weights.sum()
         self._chests = chests
         self._marked = [np.array([sample.centre_lps_mm for sample in chest.nodules.values()]) for chest in chests]
@@ -55,8 +62,12 @@ class Scenes:
         random = self._random
         crop = self._crops[random.choice(len(self._crops), p=self._shares)]
         kind = random.random()
-        on_nodule = kind >= _NO_NODULE_SHARE + _BESIDE_NODULE_SHARE
-        if kind < _NO_NODULE_SHARE:
+        on_organ = kind > 1 - self._organ_share
+        on_nodule = kind >= _NO_NODULE_SHARE + _BESIDE_NODULE_SHARE and not on_organ
+        if on_organ:
+            hu, window, click = self._on_organ(crop.grid.spacing_mm[0])
+            target = np.zeros_like(hu)
+        elif kind < _NO_NODULE_SHARE:
             hu, window, click = self._without_nodule(crop.grid.spacing_mm[0])
             target = np.zeros_like(hu)
         else:
@@ -65,7 +76,8 @@ class Scenes:
             hu, target = self._blend(crop, window)
         diameter_mm = None
         if random.random() < _DRAG_SHARE:
-            diameter_mm = crop.long_axis_mm * random.uniform(0.8, 1.12) if on_nodule else random.uniform(4, 12)
+            widest_mm = _WIDEST_ORGAN_DRAG_MM if on_organ else 12
+            diameter_mm = crop.long_axis_mm * random.uniform(0.8, 1.12) if on_nodule else random.uniform(4, widest_mm)
             if on_nodule:
                 click = crop.grid.to_lps(crop.inside.mean(axis=0)) + self._within_mm(2.0)
         hu = hu * random.uniform(0.96, 1.04) + random.standard_normal(hu.shape, np.float32) * random.exponential(14)
@@ -105,7 +117,7 @@ class Scenes:
         steps = Rotation.from_euler("z", self._random.uniform(0, 2 * np.pi)).apply(np.array(window.steps_lps_mm))
         return Geometry.centred(outliner.WINDOW_SHAPE, window.centre_lps_mm, steps)
 
-    def _lung(self, steps: Array, places: str = "lung") -> tuple[Array, Geometry]:
+    def _lung(self, steps: Array, places: str = "lung", off_centre_mm: Array | float = 0.0) -> tuple[Array, Geometry]:
         """A window of a whole scan that holds none of its marked nodules. One voxel of it is the chosen place."""
         reach_mm = np.abs(steps.T) @ outliner.WINDOW_SHAPE / 2 + _MARKED_NODULE_CLEARANCE_MM
         while True:
@@ -115,7 +127,7 @@ class Scenes:
             index = (
                 self._random.integers(grid.shape) if places == "any" else self._random.choice(getattr(chest, places))
             )
-            window = Geometry.centred(outliner.WINDOW_SHAPE, grid.to_lps(index) + steps[0] / 2, steps)
+            window = Geometry.centred(outliner.WINDOW_SHAPE, grid.to_lps(index) + steps[0] / 2 - off_centre_mm, steps)
             if (np.abs(self._marked[which] - window.centre_lps_mm) > reach_mm).any(axis=1).all():
                 return resample(chest.volume.voxels, grid, window), window
 
@@ -132,6 +144,17 @@ class Scenes:
         shift = (0, *random.integers(-4, 5, 2))
         hu = ndimage.shift(hu, shift, order=0, mode="reflect")
         return hu, window, click + shift @ steps + self._within_mm(0.7)
+
+    def _on_organ(self, slice_mm: float) -> tuple[Array, Geometry, Array]:
+        random = self._random
+        grid = Geometry.axial((1, 1, 1), (random.choice([slice_mm, 2.5]), 1, 1))
+        field_mm = np.exp(random.uniform(*np.log([outliner.FIRST_FIELD_MM / 1.2, outliner.FIELD_LIMITS_MM[1]])))
+        steps = self._turned(outliner.window_around(grid, np.zeros(3), field_mm)).steps_lps_mm
+        off_centre_mm = self._within_mm(field_mm / 5)
+        hu, window = self._lung(steps, "organs", off_centre_mm)
+        # Both scans are enhanced, and an aorta must be known without that.
+        hu = np.where(hu > 60, 60 + (hu - 60) * random.choice([1, random.random()]), hu)
+        return hu.astype(np.float32), window, window.centre_lps_mm - steps[0] / 2 + off_centre_mm
 
     def _blend(self, crop: _Crop, window: Geometry) -> tuple[Array, Array]:
         random = self._random

@@ -52,6 +52,21 @@ def test_one_click_gives_the_diameter_of_a_ball(diameter_mm):
     assert (6 * LUNG.measure(sample)["volume_mm3"] / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=0.9)
 
 
+@pytest.mark.parametrize("diameter_mm", [40, 60])
+def test_one_click_gives_the_diameter_of_a_mass_that_fills_the_first_view(diameter_mm):
+    grid = Geometry.centred((60, 110, 110), (0, 0, 0), np.diag([1.5, 0.8, 0.8])[:, ::-1])
+    sample = outline(LUNG, balls((CENTRE, diameter_mm), grid=grid), Mark((2.0, -1.0, 0.0)))
+    assert LUNG.measure(sample)["volume_mm3"] == pytest.approx(np.pi * diameter_mm**3 / 6, rel=0.08)
+
+
+@pytest.mark.parametrize("index", [(83, 331, 291), (83, 256, 246)], ids=["descending", "ascending"])
+def test_the_aorta_is_not_a_mass(chests, index):
+    volume, _ = chests["3"]
+    assert 150 < volume.voxels[index] < 350
+    with pytest.raises(NothingFound):
+        outline(LUNG, volume, Mark(tuple(volume.geometry.to_lps(index))))
+
+
 def test_clear_lung_is_declined_until_the_reader_insists():
     with pytest.raises(NothingFound):
         outline(LUNG, balls(), Mark(CENTRE))
