@@ -23,8 +23,9 @@ FIELD_LIMITS_MM = (22.0, 140.0)
 FIELD_PER_EXTENT = 1.9
 AIR_HU = -1024.0
 NODULE_LIKELIHOOD_FLOOR = 0.3
-_INSIDE_ABOVE = 0.42
-"""Chosen on validation patients: at 0.5, outlines are an eighth too small."""
+_INSIDE_ABOVE, _BORDER_SHARE = 0.42, 0.56
+"""Chosen on validation patients. The final border lies at a share of the first outline's mean likelihood, since one
+level takes in the blur around a sharp nodule and cuts into a faint one."""
 _MAX_ZOOMS = 4
 _SETTLED_ZOOM = 0.12
 _CLICK_BLUR_MM = 2.0
@@ -127,6 +128,8 @@ def outline_nodule(volume: Volume, mark: Mark, network: nn.Module) -> Outline:
     grid = volume.geometry.cropped(volume.geometry.box_around(corners.min(axis=0), corners.max(axis=0)))
     inside = np.mean([resample(look.inside, look.window, grid, outside=0) for look in looks], axis=0)
     mask = _part_at(inside > _INSIDE_ABOVE, grid, point)
+    if mask.any():
+        mask = _part_at(inside > _BORDER_SHARE * inside[mask].mean(), grid, point)
     likelihood = np.mean([look.nodule_likelihood for look in looks])
     if not (mark.insist or (likelihood >= NODULE_LIKELIHOOD_FLOOR and mask.any())):
         raise NothingFound("No nodule was found at this point: it looks like a vessel or normal tissue.")

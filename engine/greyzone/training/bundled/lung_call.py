@@ -41,7 +41,7 @@ negative, over 3.5 positive, and the rest unsure. The ResNet starts from the fir
 _METHOD = """
 Five-fold by patient, given the reference masks. Each fold is called with cut-offs that were fitted on the other
 folds' out-of-fold scores. The shipped weights are trained on all folds, with cut-offs from all out-of-fold scores.
-It is the last of 17 recipes. The first 16 were compared by cross-validated log-loss on the `train` and `val` patients,
+It is one of 18 recipes. The other 17 were compared by cross-validated log-loss on the `train` and `val` patients,
 as were two rules for the specific cut-off. Those patients are also in these folds, so the figures may be slightly
 optimistic.
 """
