@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from greyzone.domain.calls import Call, Cutoffs, Strategy
+from greyzone.domain.errors import Refusal
 from greyzone.imaging.geometry import Array
 from greyzone.learning import metrics
 
@@ -49,6 +50,8 @@ class Held:
 
 def representative_weights(labelled_scores: Array, all_scores: Array) -> Array:
     """Weights that spread the labelled cases' base scores like those of all findings, against selective labelling."""
+    if not np.isfinite(all_scores).all():
+        raise Refusal("Training stopped because a score is not a number. No model was changed.")
     edges = np.quantile(all_scores, np.linspace(0, 1, _SCORE_BINS + 1)[1:-1])
     bins = np.digitize(labelled_scores, edges)
     wanted = np.bincount(np.digitize(all_scores, edges), minlength=_SCORE_BINS) / len(all_scores)

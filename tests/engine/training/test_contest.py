@@ -102,10 +102,16 @@ def test_labels_given_with_the_call_in_view_train_but_do_not_judge(world):
     assert "Label 40 more cases" in report.reason
 
 
-def test_a_loss_that_is_not_a_number_is_refused(world):
+def test_a_loss_that_is_not_a_number_is_refused(world, monkeypatch):
+    monkeypatch.setattr(candidates, "FINE_TUNING", replace(candidates.FINE_TUNING, anchor_weight=float("nan")))
+    with pytest.raises(Refusal, match="loss is not a number"):
+        retrained(world, world[2], count=40)
+
+
+def test_a_score_that_is_not_a_number_is_refused(world):
     base, material, _ = world
     broken = replace(base, cutoffs=base.cutoffs, network=NoduleNetwork("resnet").eval())
     job = job_for(broken, material, dict.fromkeys(range(40), 1))
     broken.network.head.biases[0].data.fill_(float("nan"))
-    with pytest.raises(Refusal, match="not a number"):
+    with pytest.raises(Refusal, match="score is not a number"):
         train(job, lambda _: None)
