@@ -43,7 +43,8 @@ _LIMITS = """
 - The vessels and organs that it learned to decline are mostly from two enhanced GE scans with 2.5 mm slices. It may
   decline a mass that lies against the mediastinum or the chest wall; insist there.
 - Like the readers that it learned from, it takes in some of the blurred edge, so a sphere reads slightly too large.
-- The training nodules are 3 to 50 mm across, and only synthetic ones are larger. Ground glass is the least reliable: drag across it, and check the outline.
+- The training nodules are 3 to 50 mm across, and only synthetic ones are larger.
+- Ground glass is the least reliable: drag across it, and check the outline.
 """
 
 
