@@ -58,7 +58,9 @@ def _under(names: list[str], numbered: Iterator[tuple[int, list[str]]]) -> dict[
 def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    # Accented UTF-8 can rank below its misreading as Chinese, whereas no other text is valid UTF-8 by chance.
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1)
+    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     if text is None:
         raise Refusal("it is not text in a known encoding; save it as CSV UTF-8")
     for separator in ",;\t|":

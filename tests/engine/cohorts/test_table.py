@@ -83,3 +83,9 @@ def test_a_workbook_reads_the_same(tmp_path):
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, content, message):
     with pytest.raises(Refusal, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("name", ["Feë Dârâ-Voçnümî", "Åsa Öström", "王小明"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    (path := tmp_path / "t.csv").write_text(f"id,patient,image\n1,{name},a.nii\n2,b,b.nii\n", encoding="utf-8")
+    assert read_table(path, {})[0].patient == name
