@@ -55,8 +55,7 @@ def bench_for(cohort: Cohort, settings: Settings, paper: "PaperBackbone") -> tup
 def _outline_sizes(cohort: Cohort) -> dict[str, Tensor]:
     if not cohort.has_images:
         return {}
-    volumes_mm3 = [np.count_nonzero(sample.mask) * sample.image.geometry.voxel_mm3 for sample in cohort.samples]
-    return {"Outlined volume": torch.tensor(volumes_mm3, dtype=torch.float32)}
+    return {"Outlined volume": torch.tensor([sample.outline.nonzero_mm3() for sample in cohort.samples])}
 
 
 def recipe_for(cases: Cases, settings: Settings) -> Recipe:

@@ -42,6 +42,6 @@ def dice(first: Array, second: Array) -> float:
 def overlap(first: Volume, second: Volume, of: Callable[[int, int], int] = min) -> float:
     """The shared voxels, as a fraction of the smaller mask, or with `max`, of the larger."""
     other = mask_on(second, first.geometry)
-    second_size = round(np.count_nonzero(second.voxels) * second.geometry.voxel_mm3 / first.geometry.voxel_mm3)
+    second_size = round(second.nonzero_mm3() / first.geometry.voxel_mm3)
     shared = np.count_nonzero((other == first.voxels) & (other > 0))
     return shared / max(1, of(int(np.count_nonzero(first.voxels)), second_size))

@@ -67,6 +67,9 @@ class Volume:
         occupied = [np.flatnonzero(self.voxels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         return self.geometry.box_around([axis[0] for axis in occupied], [axis[-1] for axis in occupied], margin_mm)
 
+    def nonzero_mm3(self) -> float:
+        return float(np.count_nonzero(self.voxels) * self.geometry.voxel_mm3)
+
     def nonzero_lps_mm(self) -> Array:
         return self.geometry.to_lps(np.argwhere(self.voxels))
 

@@ -49,7 +49,7 @@ def drawn_alike(known: Sample, volume: Volume, found: Outline) -> Volume:
     The outliner is more generous at some sizes than at others. Registering the nodule itself gives its change of
     volume without that bias. Where it has changed shape too much to register, the outliner's own border stands.
     """
-    known_mm3, found_mm3 = (np.count_nonzero(m.voxels) * m.geometry.voxel_mm3 for m in (known.outline, found.mask))
+    known_mm3, found_mm3 = known.outline.nonzero_mm3(), found.mask.nonzero_mm3()
     start = np.eye(4)
     start[:3, :3] *= (found_mm3 / known_mm3) ** (1 / 3)
     start[:3, 3] = found.mask.nonzero_lps_mm().mean(axis=0) - start[:3, :3] @ known.centre_lps_mm

@@ -49,7 +49,7 @@ class _Head:
 
     @property
     def total_mm3(self) -> float:
-        return float(np.count_nonzero(self.sample.mask) * self.sample.image.geometry.voxel_mm3)
+        return self.sample.outline.nonzero_mm3()
 
 
 @cache

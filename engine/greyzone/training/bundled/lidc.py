@@ -70,7 +70,7 @@ def repeat_scans(data: Path) -> list[tuple[str, str]]:
 
 
 def lung_and_vessels(volume: Volume) -> tuple[Array, Array]:
-    aerated = lung_mask(ndimage.uniform_filter(volume.voxels, (1, 3, 3)))
+    aerated = _aerated(volume)
     closed = ndimage.minimum_filter(ndimage.maximum_filter(aerated, (1, 15, 15)), (1, 19, 19))
     vessels = closed & (volume.voxels > _VESSEL_ABOVE_HU)
     return np.argwhere(ndimage.minimum_filter(aerated, (1, 7, 7)))[::7], np.argwhere(vessels)
@@ -78,7 +78,7 @@ def lung_and_vessels(volume: Volume) -> tuple[Array, Array]:
 
 def organs_beside_lung(volume: Volume) -> Array:
     """The middle of whatever bulges into the lungs as a mass would, most of all the great vessels and the heart."""
-    aerated = lung_mask(ndimage.uniform_filter(volume.voxels, (1, 3, 3)))
+    aerated = _aerated(volume)
     solid = ndimage.minimum_filter(volume.voxels, (1, 7, 7)) > _ORGAN_ABOVE_HU
     lung_share = ndimage.uniform_filter(aerated.astype(np.float32), (5, 55, 55))
     columns = np.arange(solid.shape[2]) - np.nonzero(aerated)[2].mean()
@@ -86,3 +86,7 @@ def organs_beside_lung(volume: Volume) -> Array:
     blood = central & (ndimage.minimum_filter(volume.voxels, (1, 11, 11)) > _ENHANCED_ABOVE_HU)
     shares = lung_share * np.where(blood, 4.0, np.where(central, 0.5, 0.1))
     return np.argwhere(solid & (np.random.default_rng(0).random(solid.shape, np.float32) < shares))
+
+
+def _aerated(volume: Volume) -> Array:
+    return lung_mask(ndimage.uniform_filter(volume.voxels, (1, 3, 3)))

@@ -165,7 +165,7 @@ def _repeatability(data: Path, nodules: list[lidc.Nodule], chests: list[lidc.Che
     }
     rows = []
     for name, masks in outlines.items():
-        volumes = np.reshape([np.count_nonzero(mask.voxels) * mask.geometry.voxel_mm3 for mask in masks], (-1, 2))
+        volumes = np.reshape([mask.nonzero_mm3() for mask in masks], (-1, 2))
         differences = np.abs(np.diff(volumes)[:, 0]) / volumes.mean(axis=1)
         rows.append((name, f"{np.median(differences):.0%}", f"{np.sqrt(np.mean(differences**2) / 2):.0%}"))
     method = (
